@@ -1,0 +1,21 @@
+"""The errors that hebbcore raises on purpose. The command line prints them without a traceback."""
+
+
+class HebbcoreError(Exception):
+    """Something that the user can mend; the message says how."""
+
+
+class DesignError(HebbcoreError, ValueError):
+    """A design is invalid, or does not fit its board."""
+
+
+class DataError(HebbcoreError, ValueError):
+    """A data or model file cannot be used as it is."""
+
+
+class BoardError(HebbcoreError, OSError):
+    """A board cannot be reached, stopped answering, or holds another design."""
+
+
+class ToolError(HebbcoreError, RuntimeError):
+    """A simulator, compiler or FPGA tool is missing or failed."""
