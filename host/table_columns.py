@@ -1,0 +1,80 @@
+"""Which columns of a table are data: those that the user asks for, or all but time and index."""
+
+import logging
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from hebbcore.spec.errors import DataError
+
+log = logging.getLogger("hebbcore")
+
+Columns = str | Sequence[int | str]
+
+_UNIT = r"([ _/]?([mun]?s|secs?|seconds|min|h|utc)|\s*[(\[].*)?"
+_CLOCK = re.compile(rf"(time|time[ _]?stamp|date|datetime|zeit){_UNIT}", re.I)
+_INDEX = re.compile(r"index|idx|(\w+[ _])?id|unnamed: 0", re.I)
+# These could name a measurement too (T, "reaction time"), so their values must also rise in equal steps.
+_PERHAPS = re.compile(rf"(#|t|n|no\.?|row|sample|frame|step|tick|seconds|.*time.*|.*index){_UNIT}", re.I)
+
+
+def title(column: int, names: Sequence[str]) -> str:
+    """A column as messages spell it."""
+    return f"column {column} ({names[column]})" if names and names[column] else f"column {column}"
+
+
+def pick(columns: Columns, names: Sequence[str], width: int) -> list[int]:
+    """Turn indices, inclusive ranges and names into indices."""
+    if isinstance(columns, str):
+        columns = [columns] if columns in names else columns.split(",")
+    picked: list[int] = []
+    for item in (str(column).strip() for column in columns):
+        span = re.fullmatch(r"(\d+)(?:\s*-\s*(\d+))?", item)
+        if span and (first := int(span[1])) <= (last := int(span[2] or span[1])) < width:
+            picked += range(first, last + 1)
+        elif item and names.count(item) == 1:
+            picked.append(names.index(item))
+        else:
+            known = f", named {', '.join(names[:8])}{', ...' * (width > 8)}" if names else " and have no names"
+            problem = "is the name of several columns" if item and item in names else "is not in the file"
+            raise DataError(f"--columns: {item!r} {problem}; the columns run from 0 to {width - 1}{known}")
+    if not picked:
+        raise DataError("--columns names no column")
+    return picked
+
+
+def _is_ramp(values: np.ndarray) -> bool:
+    """Whether the values rise in equal steps. A long ramp is evident even if it was rounded for printing."""
+    line, step = np.linspace(float(values[0]), float(values[-1]), len(values), retstep=True)
+    return bool(step > 0 and np.abs(values - line).max() <= step * (0.5 if len(values) >= 100 else 0.01))
+
+
+def _is_axis(values: np.ndarray, name: str, first: bool) -> bool:
+    if _CLOCK.fullmatch(name):
+        ordered = (values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all()
+        return bool(ordered and values[0] != values[-1])
+    if _INDEX.fullmatch(name) or (first and not name):  # pandas and R leave their index without a heading
+        return bool((values == np.round(values)).all()) and len(np.unique(values)) == len(values)
+    return bool(_PERHAPS.fullmatch(name)) and len(values) >= 3 and _is_ramp(values)
+
+
+def keep_data(
+    numeric: Mapping[int, np.ndarray], names: Sequence[str], others: Mapping[int, str], file: str
+) -> list[int]:
+    """The numeric columns that are not time or index. Logs those, and the `others` with their reasons, in one line."""
+    if not numeric:
+        raise DataError("no column holds numbers")
+    axes = [column for column, values in numeric.items() if names and _is_axis(values, names[column], column == 0)]
+    first = next(iter(numeric))
+    if not axes and len(numeric) > 1 and len(numeric[first]) >= 8:
+        rising = [column for column, values in numeric.items() if (values[1:] > values[:-1]).all()]
+        if not (names and names[first]) and [column for column in rising if _is_ramp(numeric[column])] == [first]:
+            axes = [first]
+        elif rising:
+            log.warning("%s: kept %s, which only rises; if it is time, use --columns", file, title(rising[0], names))
+    left_out = {**others, **dict.fromkeys(axes if len(axes) < len(numeric) else [], "time or index")}
+    if left_out:
+        which = ", ".join(f"{title(column, names)} as {left_out[column]}" for column in sorted(left_out))
+        log.warning("%s: left out %s; --columns overrides this", file, which)
+    return [column for column in numeric if column not in left_out]
