@@ -1,0 +1,76 @@
+"""Write an array in the format that the file's extension names."""
+
+import csv
+import gzip
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hebbcore.spec.errors import DataError
+from hebbcore.spec.files import replacing
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": " "}
+_EXTENSIONS = (*_SEPARATORS, *(f"{extension}.gz" for extension in _SEPARATORS), ".npy", ".npz")
+
+
+def _extension(path: Path) -> str:
+    for extension in _EXTENSIONS:
+        if path.name.lower().endswith(extension):
+            return extension
+    raise DataError(f"{path}: unknown output format; end the name in one of {', '.join(_EXTENSIONS)}")
+
+
+def check_output(path: str | os.PathLike[str]) -> None:
+    """Raise `DataError` if `write_data` cannot write to `path`. Call it before long work starts."""
+    file = Path(path)
+    _extension(file)
+    if not file.parent.is_dir():
+        raise DataError(f"{file}: the folder {file.parent} does not exist")
+    if file.is_dir():
+        raise DataError(f"{file}: this is a folder; name a file")
+    if not os.access(file.parent, os.W_OK):
+        raise DataError(f"{file}: the folder {file.parent} is not writable")
+
+
+def write_data(path: str | os.PathLike[str], array: np.ndarray, names: Sequence[str] | None = None) -> None:
+    """Write samples × channels, or one channel, without loss. The file appears whole or not at all.
+
+    `names` become the header of a text table, or the array `names` beside `data` in an NPZ file. NPY drops them.
+    """
+    file, array = Path(path), np.asarray(array)
+    check_output(file)
+    extension = _extension(file)
+    table = array[:, None] if array.ndim == 1 else array
+    if table.ndim != 2 or table.dtype.kind not in "iuf":
+        raise DataError(f"{file}: cannot write {array.dtype} of shape {array.shape}; it must be a table of numbers")
+    if names is not None and len(names) != table.shape[1]:
+        raise DataError(f"{file}: {len(names)} names for {table.shape[1]} columns")
+    try:
+        with replacing(file) as scratch:
+            if extension in (".npy", ".npz"):
+                _write_numpy(scratch, array, names, extension)
+            else:
+                _write_text(scratch, table, names, extension)
+    except OSError as error:
+        raise DataError(f"{file}: {error.strerror or error}") from error
+
+
+def _write_numpy(path: Path, array: np.ndarray, names: Sequence[str] | None, extension: str) -> None:
+    with path.open("wb") as stream:  # given a name, NumPy would append ".npy" to "x.NPY"
+        if extension == ".npy":
+            np.save(stream, array)
+        elif names is None:
+            np.savez(stream, data=array)
+        else:
+            np.savez(stream, data=array, names=np.array(names, dtype=str))
+
+
+def _write_text(path: Path, table: np.ndarray, names: Sequence[str] | None, extension: str) -> None:
+    with (gzip.open if extension.endswith(".gz") else open)(path, "wt", encoding="utf-8", newline="") as stream:
+        writer = csv.writer(stream, delimiter=_SEPARATORS[extension.removesuffix(".gz")], lineterminator="\n")
+        if names is not None:
+            writer.writerow(names)
+        # Python prints the shortest digits that read back as the same float.
+        writer.writerows(row.tolist() for row in table)
