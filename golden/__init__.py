@@ -1,0 +1,1 @@
+"""NumPy models: the bit-exact learner, and a floating-point reference for each rule."""

@@ -1,0 +1,1 @@
+"""What the golden model, the hardware and the driver agree on, declared once."""

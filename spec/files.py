@@ -1,9 +1,12 @@
 """File handling that every layer needs."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from platformdirs import user_cache_path
 
 
 @contextmanager
@@ -16,3 +19,14 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def cache_folder() -> Path:
+    """Where downloaded and compiled tools are kept. Deleting it loses nothing but time."""
+    return Path(os.environ.get("HEBBCORE_CACHE") or user_cache_path("hebbcore")).resolve()
+
+
+def source_digest(*folders: Path) -> str:
+    """A fingerprint of the source files under `folders`, for caches of what they compile to."""
+    files = sorted(path for folder in folders for path in folder.rglob("*") if path.suffix in (".py", ".cc"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()

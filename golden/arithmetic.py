@@ -1,0 +1,44 @@
+"""Integer operations of the golden model."""
+
+import math
+from typing import NamedTuple
+
+
+from hebbcore.spec.design import Design
+
+from .jit import inlined
+
+
+class Widths(NamedTuple):
+    input: int
+    data: int
+    weight: int
+    update: int
+
+    @staticmethod
+    def of(design: Design) -> "Widths":
+        return Widths(design.input_bits, design.data_bits, design.weight_bits, design.update_bits)
+
+
+@inlined
+def magnitude(value: int) -> int:
+    """The bits below a two's-complement number's sign: `value`, or `-value - 1` if that is negative."""
+    return value ^ (value >> 63)
+
+
+@inlined
+def bit_length(value: int) -> int:
+    return math.frexp(float(value))[1]
+
+
+@inlined
+def round_shift(value: int, drop: int) -> int:
+    """`value / 2**drop` to the nearest integer, halves upward. `drop` may be negative."""
+    right = max(drop, 0)
+    return ((value << max(-drop, 0)) + ((1 << right) >> 1)) >> right
+
+
+@inlined
+def saturate(value: int, bits: int) -> int:
+    top = (1 << (bits - 1)) - 1
+    return min(max(value, -top - 1), top)

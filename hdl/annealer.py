@@ -1,0 +1,48 @@
+"""The schedule: blocks that double in length, and the gain that falls toward the horizon."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+
+from hebbcore.spec import formats as f
+
+from .arithmetic import maximum, minimum
+from .pipeline import Pipeline, Tap
+
+
+class Annealer:
+    """`first`, `lag`, `gain` and `halve` describe the next learned sample, `latency` cycles after any change.
+
+    A pulse on `advance` moves on by one sample, and one on `restart` goes back to the beginning.
+    """
+
+    def __init__(
+        self, m: Module, fast: bool, progress: dict[str, Signal], settings: Any, advance: Any, restart: Any
+    ) -> None:
+        pipe = Pipeline(m, fast)
+        blocks, position = progress["blocks"], progress["position"]
+
+        def settle(name: str, value: Any, *after: Tap) -> Tap:
+            """Its inputs hold still, so this register needs none to align them."""
+            return pipe.step(name, lambda same: same, Tap(value, max((tap.time for tap in after), default=0)))
+
+        longest = Mux(settings.block > f.LONGEST_BLOCK, f.LONGEST_BLOCK, settings.block)
+        octave = settle("octave", minimum(blocks[f.OCTAVE_BITS :], longest)[: len(settings.block)])
+        first = settle("first", ~Cat(blocks, position).any())
+        lag = settle("next_lag", Mux(first.value, 0, minimum(octave.value + f.MEAN_LAG, f.SLOWEST_MEAN)), octave)
+        left = settle("blocks_left", settings.horizon - blocks)
+        boost = settle("boost", maximum(left.value, 0)[f.BOOST_BITS : f.BLOCKS_BITS], left)
+        most = settle("most_gain", octave.value - settings.first_rate, octave)
+        gain = settle("next_gain", minimum(most.value, boost.value)[: f.GAIN_BITS].as_signed(), most, boost)
+        filled = settle("filled", Cat(bit | (octave.value <= i) for i, bit in enumerate(position)), octave)
+        halve = settle("block_ends", filled.value.all(), filled)
+        self.first, self.gain, self.halve = first.value, gain.value, halve.value
+        self.lag = lag.value[: f.SLOWEST_MEAN.bit_length()]
+        self.latency: int = max(tap.time for tap in (lag, gain, halve))
+
+        with m.If(restart):
+            m.d.sync += [blocks.eq(0), position.eq(0)]
+        with m.Elif(advance):
+            m.d.sync += position.eq(Mux(self.halve, 0, position + 1))
+            with m.If(self.halve & ~blocks.all()):
+                m.d.sync += blocks.eq(blocks + 1)

@@ -1,0 +1,100 @@
+"""Fixed-point operations, written so that each takes one carry chain or as few LUTs as it can."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+from amaranth import Cat, Const, Mux, Value
+
+from .pipeline import Pipeline, Tap
+
+
+def extend(value: Any, width: int) -> Any:
+    """`value`'s low `width` bits, extended by its sign if it has one."""
+    if width <= len(value):
+        return value[:width]
+    return Cat(value, (value[-1] if value.shape().signed else Const(0, 1)).replicate(width - len(value)))
+
+
+def add(a: Any, b: Any, carry: Any, width: int) -> Any:
+    """The low `width` bits of `a + b + carry`, signed."""
+    return (Cat(carry, extend(a, width)) + Cat(carry, extend(b, width)))[1 : width + 1].as_signed()
+
+
+def add_rounded(base: Any, value: Any, drop: int, subtract: bool = False) -> Any:
+    """`base ± value / 2**drop`, where the quotient is rounded to nearest, halves upward."""
+    whole, half = value.shift_right(drop), value[drop - 1]
+    width = max(len(base), len(whole)) + 1
+    return add(base, ~whole, ~half, width) if subtract else add(base, whole, half, width)
+
+
+def overflows(value: Any, bits: int) -> Any:
+    top = value[bits - 1 :]
+    return top.any() & ~top.all()
+
+
+def saturate(value: Any, bits: int) -> Any:
+    limit = Cat((~value[-1]).replicate(bits - 1), value[-1])
+    return Mux(overflows(value, bits), limit, value[:bits]).as_signed()
+
+
+def magnitude(value: Any) -> Any:
+    """`value`, or `-value - 1` if that is negative: no carry chain."""
+    return value[:-1] ^ value[-1].replicate(len(value) - 1)
+
+
+def bit_length(value: Any) -> Any:
+    """The position of the highest one, counted from one; zero if there is none."""
+
+    def highest(bits: Any) -> Any:
+        if len(bits) == 1:
+            return Const(0, 0)
+        half = 1 << ((len(bits) - 1).bit_length() - 1)
+        low, high = highest(bits[:half]), highest(bits[half:])
+        return Cat(Mux(bits[half:].any(), high, low), bits[half:].any())
+
+    return highest(Cat(Const(0, 1), value))
+
+
+def minimum(a: Any, b: Any) -> Any:
+    return Mux(a < b, a, b)
+
+
+def maximum(a: Any, b: Any) -> Any:
+    return Mux(a < b, b, a)
+
+
+def shift_right(pipe: Pipeline, name: str, value: Tap, amount: Tap, width: int, stages: int = 1, unit: int = 1) -> Tap:
+    """The low `width` bits of `value >> (amount * unit)`. All but the last of its `stages` are optional.
+
+    The largest shifts come first, so that each rank of multiplexers is no wider than the ranks after it can reach.
+    """
+    bits = len(amount.value)
+    for stage in reversed(range(stages)):
+
+        def ranks(shifted: Any, by: Any, stage: int = stage) -> Any:
+            signed = shifted.shape().signed
+            for bit in reversed(range(stage * bits // stages, (stage + 1) * bits // stages)):
+                distance = unit << bit
+                kept = min(width + distance - unit, len(shifted))
+                wide = extend(shifted, kept + distance)
+                shifted = Mux(by[bit], wide[distance:], wide[:kept])
+                shifted = shifted.as_signed() if signed else shifted
+            return shifted
+
+        value = pipe.step(f"{name}_{stage}" if stage else name, ranks, value, amount, optional=stage > 0)
+    return value
+
+
+def choose(pipe: Pipeline, name: str, choices: Sequence[tuple[Any, Any]], time: int = 0) -> Tap:
+    """The value whose condition holds, or zero; at most one may. Its registers are all optional."""
+
+    def masked(*pairs: tuple[Any, Any]) -> Any:
+        terms = [Mux(condition, Value.cast(value).as_unsigned(), 0) for condition, value in pairs]
+        return terms[0] | masked(*pairs[1:]) if pairs[1:] else terms[0]
+
+    groups = [
+        pipe.step(f"{name}_{i // 4}", lambda value: value, Tap(masked(*choices[i : i + 4]), time), optional=True)
+        for i in range(0, len(choices), 4)
+    ]
+    return pipe.tree(name, operator.or_, groups, fan_in=4, optional=True)

@@ -1,0 +1,156 @@
+"""The core's registers, its event counters, and its initialisation."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from amaranth import Const, Mux, Signal
+from amaranth.lib import data
+from amaranth.lib.wiring import In, Out
+
+from hebbcore.spec import formats as f
+from hebbcore.spec.design import RULES
+from hebbcore.spec.registers import IDENTITY, REGISTERS
+from hebbcore.spec.state import COUNTS, PROGRESS, Settings
+
+from . import layouts
+from .arithmetic import bit_length, choose
+from .cursor import Cursor
+from .element import Fold
+from .pipeline import Block, Pipeline, Tap
+from .ring import Ring
+
+
+class Control(Block):
+    """Serves the register bus. Every request first pauses the input and waits until `idle`.
+
+    After reset, and after a write to `seed`, it writes a whole new state before anything else happens.
+    `constants` are further read-only registers, by name. `r_data` follows `access` by `read_latency` cycles.
+    """
+
+    bus: Any
+    pause: Signal
+    idle: Signal
+    settings: Any
+    components: Signal
+    headroom: Signal
+    access: Any
+    r_data: Signal
+    progress: Any
+    load: Any
+    clear: Signal
+    events: Any
+
+    def __init__(
+        self, fold: Fold, ring: Ring, width: int, access: Any, read_latency: int, constants: Mapping[str, int]
+    ) -> None:
+        design = fold.design
+        events = data.StructLayout({**dict.fromkeys(COUNTS, 1), "saturations": range(fold.pes + 1)})
+        super().__init__(
+            {
+                "bus": In(layouts.BUS),
+                "pause": Out(1, init=1),
+                "idle": In(1),
+                "settings": Out(layouts.SETTINGS, init=vars(Settings())),
+                "components": Out(range(design.components + 1), init=design.components),
+                "headroom": Out(layouts.HEADROOM),
+                "access": Out(access),
+                "r_data": In(f.WORD_BITS),
+                "progress": In(layouts.PROGRESS),
+                "load": Out(layouts.PROGRESS_LOADS),
+                "clear": Out(1, init=1),
+                "events": In(events),
+            }
+        )
+        m, bus = self.m, self.bus
+        pipe = Pipeline(m, fold.fabric.fast)
+        inputs = Signal(range(design.inputs + 1), init=design.inputs)
+        cursor = Cursor(m, fold, ring, width, self.access, inputs)
+        writing = Signal()
+
+        def addressed(name: str) -> Any:
+            return pipe.step(f"is_{name}", lambda a: a == REGISTERS[name].address, Tap(bus.address, 0), optional=True).value
+
+        def written(name: str) -> Any:
+            return writing & addressed(name)
+
+        stored = {name: self.settings[name] for name in vars(Settings())}
+        for name, signal in {**stored, "active_inputs": inputs, "active_components": self.components}.items():
+            with m.If(written(name)):
+                m.d.sync += signal.eq(bus.w_data)
+        m.d.sync += [self.load[name].eq(written(name)) for name in PROGRESS]
+        m.d.comb += [cursor.value.eq(bus.w_data), cursor.rewind.eq(written("plane")), cursor.reseed.eq(written("seed"))]
+        self._derive(inputs)
+
+        counters = {name: Signal(f.WORD_BITS, name=name) for name in COUNTS}
+        for name, counter in counters.items():
+            cleared = pipe.step(f"clear_{name}", lambda now: now, Tap(self.clear | written(name), 0)).value
+            with m.If(cleared):
+                m.d.sync += counter.eq(0)
+            with m.Elif(counter < f.COUNTER_TOP):
+                m.d.sync += counter.eq(counter + self.events[name])
+
+        described = design.to_dict() | {"pes": fold.pes, "lanes": fold.lanes, "rule": list(RULES).index(design.rule)}
+        fixed = {"identity": IDENTITY, "capacity": fold.tickets, **described, **constants}
+        readable = {
+            **{name: Const(value) for name, value in fixed.items()},
+            **stored,
+            **{name: self.progress[name] for name in PROGRESS},
+            **counters,
+            "window": self.r_data,
+        }
+        answer = choose(pipe, "answer", [(addressed(name), value) for name, value in readable.items()], read_latency)
+        with m.If(self.access.read):
+            m.d.sync += bus.r_data.eq(answer.value)
+        self._sequence(cursor, writing, addressed("window"), answer.time + 2)
+
+    def _derive(self, inputs: Signal) -> None:
+        """What the number of inputs implies, as tables over its bit length."""
+        length = Signal(range(len(inputs) + 1), reset_less=True)
+        self.m.d.sync += length.eq(bit_length(inputs))
+        with self.m.Switch(length):
+            for bits in range(1, len(inputs) + 1):
+                with self.m.Case(bits):
+                    count = 1 << (bits - 1)
+                    self.m.d.sync += [
+                        self.headroom.eq(f.headroom(count)),
+                        self.settings.spare_bits.eq(f.spare_bits(count)),
+                        self.settings.first_rate.eq(f.first_rate(count)),
+                    ]
+
+    def _sequence(self, cursor: Cursor, writing: Signal, windowed: Any, wait: int) -> None:
+        m, bus, access = self.m, self.bus, self.access
+        # One hot, so that each step of a request is a plain flip-flop.
+        steps, beats = Signal(wait + 1), Signal(Cursor.LATENCY + 1)
+        m.d.sync += [steps.eq(steps << 1), beats.eq(beats << 1), access.data.eq(Mux(self.clear, cursor.initial, bus.w_data))]
+        m.d.sync += [writing.eq(0), bus.done.eq(0), access.write.eq(0), cursor.advance.eq(0)]
+        with m.FSM():
+            with m.State("BEGIN"):
+                m.d.sync += [access.active.eq(1), self.clear.eq(1), beats.eq(1)]
+                m.next = "INITIALISE"
+            with m.State("INITIALISE"):
+                with m.If(beats[-1]):
+                    m.d.sync += [access.write.eq(1), cursor.advance.eq(1), beats.eq(~cursor.at_end)]
+                    with m.If(cursor.at_end):
+                        m.next = "RELEASE"
+            with m.State("RELEASE"):
+                m.d.sync += [access.active.eq(0), self.clear.eq(0), self.pause.eq(0)]
+                m.next = "IDLE"
+                with m.If(cursor.reseed):
+                    m.d.sync += self.pause.eq(1)
+                    m.next = "BEGIN"
+            with m.State("IDLE"), m.If(bus.valid):
+                m.d.sync += self.pause.eq(1)
+                m.next = "DRAIN"
+            with m.State("DRAIN"), m.If(self.idle):
+                m.d.sync += [access.active.eq(1), access.read.eq(~bus.write), steps.eq(1)]
+                m.next = "SERVE"
+            with m.State("SERVE"), m.If(Mux(bus.write, steps[Cursor.LATENCY], steps[-1])):
+                m.d.sync += [
+                    writing.eq(bus.write),
+                    access.write.eq(bus.write & windowed),
+                    access.read.eq(0),
+                    cursor.advance.eq(windowed),
+                    bus.done.eq(1),
+                    steps.eq(0),
+                ]
+                m.next = "RELEASE"

@@ -1,0 +1,77 @@
+"""Where a narrowed vector waits for the first processing element's next period."""
+
+from typing import Any
+
+from amaranth import Cat, Mux, Signal, signed
+from amaranth.lib.wiring import In, Out
+
+from . import layouts
+from .element import JOB_TIME, Fold
+from .pipeline import Block, Metronome, Pipeline, Tap
+from .ram import Ram
+
+
+def entry_cycles(fold: Fold, beats: int, narrow_time: int) -> int:
+    """The shortest period at which the one buffer here is filled and emptied in time."""
+    return narrow_time + beats + 1 - JOB_TIME - fold.fabric.ram_latency + fold.chunks + 1
+
+
+class Entry(Block):
+    """Gathers beats of `width` values into chunks, and offers them with a job if a ticket is free.
+
+    A period with nothing to offer is a bubble: it learns nothing, and moves the samples ahead of it along.
+    """
+
+    started: Signal
+    room: Signal
+    sample: Any
+    narrow_valid: Signal
+    narrow: Any
+    ticket_free: Signal
+    admitted: Signal
+    o_valid: Signal
+    o_job: Any
+    o_vector: Any
+
+    def __init__(self, fold: Fold, width: int, period: int) -> None:
+        bits, latency = fold.design.data_bits, fold.fabric.ram_latency
+        super().__init__(
+            {
+                "started": In(1),
+                "room": Out(1, init=1),
+                "sample": In(layouts.SAMPLE),
+                "narrow_valid": In(1),
+                "narrow": In(layouts.vector(bits, width)),
+                "ticket_free": In(1),
+                "admitted": Out(range(2 * fold.tickets)),
+                "o_valid": Out(1),
+                "o_job": Out(fold.job),
+                "o_vector": Out(layouts.vector(bits, fold.lanes)),
+            }
+        )
+        m, groups = self.m, fold.lanes // width
+        ram = m.submodules.vector = Ram(signed(bits), fold.chunks, latency, fold.lanes)
+
+        group, full = Signal(groups, init=1), Signal()
+        m.d.comb += [
+            ram.w_data.eq(Cat(self.narrow for _ in range(groups))),
+            ram.w_en.eq(Cat((self.narrow_valid & group[n // width]) for n in range(fold.lanes))),
+        ]
+        final = -(-fold.design.inputs // width) - 1
+        with m.If(self.narrow_valid):
+            m.d.sync += [group.eq(group.rotate_left(1)), ram.w_addr.eq(ram.w_addr + group[-1])]
+            with m.If((ram.w_addr == final // groups) & group[final % groups]):
+                m.d.sync += [group.eq(1), ram.w_addr.eq(0), full.eq(1)]
+
+        m.d.sync += self.o_valid.eq(Metronome(m, period).strobe(JOB_TIME - 1) & full & self.ticket_free)
+        m.d.comb += [self.o_job.sample.eq(self.sample), self.o_job.ticket.eq(self.admitted), self.o_vector.eq(ram.r_data)]
+        fetch = Pipeline(m, False).at(Tap(self.o_valid, JOB_TIME, control=True), -latency - 1)
+        with m.If(self.o_valid):
+            m.d.sync += [full.eq(0), self.admitted.eq(self.admitted + 1)]
+        with m.If(self.started):
+            m.d.sync += self.room.eq(0)
+        with m.If(ram.r_en):
+            last = ram.r_addr == fold.chunks - 1
+            m.d.sync += [ram.r_addr.eq(Mux(last, 0, ram.r_addr + 1)), ram.r_en.eq(~last), self.room.eq(last)]
+        with m.If(fetch):
+            m.d.sync += ram.r_en.eq(1)

@@ -1,0 +1,169 @@
+"""Pipelines that align their own stages.
+
+Nothing here stalls. A value is a `Tap`, which knows when it is valid; a `Pipeline` combines taps, and adds the
+registers that bring the earlier ones up to the later. Adding a stage therefore changes one line.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from amaranth import Const, Module, Mux, Signal, Value
+from amaranth.lib import wiring
+
+KEEP_COPY = "hebbcore_copy"  # marks registers that synthesis must not merge with their twins
+STEADY = 1 << 30  # the span of a value that holds still for as long as it is needed
+
+
+class Block(wiring.Component):
+    """A component that is wired up when it is constructed, so that its latencies are known before elaboration."""
+
+    def __init__(self, members: dict[str, wiring.Member]) -> None:
+        super().__init__(members)
+        self.m = Module()
+
+    def elaborate(self, platform: Any) -> Module:
+        return self.m
+
+
+@dataclass(eq=False)
+class Tap:
+    """A value that is valid for `span` cycles from `time`. With no time, it takes that of its first use."""
+
+    value: Any
+    time: Any = None
+    span: int = 1
+    control: bool = False  # its registers are reset
+
+
+class Metronome:
+    """Strobes for things that happen every `period` cycles. Time zero falls `origin` cycles after reset."""
+
+    def __init__(self, m: Module, period: int, origin: int = 0) -> None:
+        self._m, self.period, self._origin = m, period, origin
+        self._phase: Signal | None = None
+        self._strobes: dict[int, Signal] = {}
+
+    def count(self, name: str, time: int = 0) -> Signal:
+        """A counter that reads zero at `time`."""
+        counter = Signal(range(self.period), init=-(self._origin + time) % self.period, name=name)
+        self._m.d.sync += counter.eq(Mux(counter == self.period - 1, 0, counter + 1))
+        return counter
+
+    def strobe(self, time: int) -> Value:
+        if self.period == 1:
+            return Const(1)
+        time %= self.period
+        if self._phase is None:
+            self._phase = self.count("phase")
+        if time not in self._strobes:
+            self._strobes[time] = Signal(init=(self._origin + time) % self.period == 0, name=f"phase_is_{time}")
+            self._m.d.sync += self._strobes[time].eq(self._phase == (time - 1) % self.period)
+        return self._strobes[time]
+
+
+class Pipeline:
+    """Builds stages into `m`. Optional stages have a register only if `fast`.
+
+    With a metronome, values change once a period, and one register can delay them by up to a period.
+    """
+
+    def __init__(self, m: Module, fast: bool, metronome: Metronome | None = None) -> None:
+        self.m, self.fast = m, fast
+        self.metronome = metronome or Metronome(m, 1)
+        self._delayed: dict[tuple[Tap, int], Tap] = {}
+
+    def at(self, tap: Tap, time: int) -> Any:
+        """`tap`'s value in the cycle `time`."""
+        return self._cover(tap, time, 1).value
+
+    def held(self, tap: Tap, time: int) -> Any:
+        """`tap`'s value for a whole period from `time`."""
+        return self._cover(tap, time, self.metronome.period).value
+
+    def delay(self, tap: Tap, cycles: int) -> Tap:
+        return Tap(self.at(tap, tap.time + cycles), tap.time + cycles, control=tap.control)
+
+    def step(
+        self,
+        name: str,
+        function: Callable[..., Any],
+        *taps: Tap,
+        optional: bool = False,
+        hold: bool = False,
+        control: bool = False,
+    ) -> Tap:
+        """Register `function` of the taps' values. With `hold`, the result lasts a whole period."""
+        time = max(tap.time for tap in taps if tap.time is not None)
+        aligned = [self._cover(tap, time, 1) for tap in taps]
+        value = function(*(tap.value for tap in aligned))
+        if hold:
+            return self._capture(name, value, time, control)
+        span = min(tap.time + tap.span for tap in aligned) - time
+        signal = Signal(value.shape(), name=name, reset_less=not control)
+        registered = self.fast or not optional
+        self.m.d["sync" if registered else "comb"] += signal.eq(value)
+        return Tap(signal, time + registered, span, control)
+
+    def repeat(self, name: str, tap: Tap) -> Tap:
+        """An optional register on a long wire or a wide fan-out, of this user's own."""
+        return self.keep(self.step(name, lambda value: value, tap, optional=True, control=tap.control))
+
+    def keep(self, tap: Tap) -> Tap:
+        """Ask that `tap`'s register, if fast, is not merged with others that hold the same."""
+        if self.fast:
+            Value.cast(tap.value).attrs[KEEP_COPY] = 1
+        return tap
+
+    def tree(
+        self, name: str, combine: Callable[[Any, Any], Any], taps: Sequence[Tap], fan_in: int = 2, optional: bool = False
+    ) -> Tap:
+        """Reduce `taps` to one, with a register after every `fan_in`."""
+
+        def reduce(*values: Any) -> Any:
+            half = len(values) // 2
+            return combine(reduce(*values[:half]), reduce(*values[half:])) if half else values[0]
+
+        level = 0
+        while len(taps) > 1:
+            taps = [
+                self.step(f"{name}_{level}_{i // fan_in}", reduce, *taps[i : i + fan_in], optional=optional)
+                for i in range(0, len(taps), fan_in)
+            ]
+            level += 1
+        return taps[0]
+
+    def accumulate(self, name: str, shape: Any, combine: Callable[[Any, Any], Any], start: Any, term: Tap) -> Tap:
+        """Fold one period's worth of `term`, which changes every cycle, into `start`."""
+        total = Signal(shape, name=name, reset_less=True)
+        self.m.d.sync += total.eq(combine(Mux(self.metronome.strobe(term.time), start, total), term.value))
+        return Tap(total, term.time + self.metronome.period)
+
+    def pulse(self, name: str, condition: Tap) -> Tap:
+        """High for one cycle of each period in which `condition` holds."""
+        strobe = self.metronome.strobe(condition.time)
+        pulse = self.step(name, lambda value: value & strobe, condition, control=True)
+        return Tap(pulse.value, pulse.time, control=True)
+
+    def _cover(self, tap: Tap, time: int, span: int) -> Tap:
+        if tap.time is None:
+            tap.time = time
+        while tap.time + tap.span < time + span or tap.time > time:
+            start = min(tap.time + tap.span, time)
+            if start <= tap.time:
+                raise ValueError(f"{tap} cannot be had for {span} cycles from {time}")
+            if (tap, start) not in self._delayed:
+                name = getattr(Value.cast(tap.value), "name", "delayed").partition("_at_")[0]
+                name = f"{name}_at_{start}".replace("-", "minus_")
+                self._delayed[tap, start] = self._capture(name, tap.value, start - 1, tap.control)
+            tap = self._delayed[tap, start]
+        return tap
+
+    def _capture(self, name: str, value: Any, time: int, control: bool) -> Tap:
+        signal = Signal(value.shape(), name=name, reset_less=not control)
+        if self.metronome.period == 1:
+            self.m.d.sync += signal.eq(value)
+        else:
+            with self.m.If(self.metronome.strobe(time)):
+                self.m.d.sync += signal.eq(value)
+        return Tap(signal, time + 1, self.metronome.period, control)

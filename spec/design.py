@@ -1,0 +1,104 @@
+"""A design: which rule a core learns by, at what size, in which number formats, on how many lanes."""
+
+import difflib
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Self
+
+from .errors import DesignError
+from .formats import headroom
+
+# A board reports its rule by position in this table, so new rules go at the end.
+RULES = {
+    "gha": "principal components by the generalised Hebbian algorithm (Sanger's rule, by deflation)",
+    "tied": "principal components by backpropagation through a tied-weight linear autoencoder",
+}
+
+LIMITS = {
+    "inputs": (1, 8192),
+    "components": (1, 1024),
+    "input_bits": (8, 24),
+    "data_bits": (10, 24),
+    "weight_bits": (18, 32),
+    "update_bits": (4, 12),
+    "pes": (1, 64),
+    "lanes": (1, 128),
+}
+
+
+def check_choice(kind: str, name: object, known: Iterable[str]) -> None:
+    """Raise, suggesting the nearest known name, unless `name` is one of `known`."""
+    known = list(known)
+    if name not in known:
+        close = difflib.get_close_matches(str(name).lower(), known, n=1)
+        hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
+        raise DesignError(f"unknown {kind} {name!r}; {hint}")
+
+
+@dataclass(frozen=True)
+class Design:
+    """The parameters of one core. `pes` and `lanes` set its speed and never its results."""
+
+    rule: str
+    inputs: int
+    components: int
+    input_bits: int = 24
+    data_bits: int = 16
+    weight_bits: int = 32
+    update_bits: int = 8
+    pes: int | None = None
+    lanes: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("rule", self.rule, RULES)
+        for name, (low, high) in LIMITS.items():
+            value = getattr(self, name)
+            if value is None and name in ("pes", "lanes"):
+                continue
+            if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+                raise DesignError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
+            object.__setattr__(self, name, int(value))
+        for name, limit in (("components", "inputs"), ("pes", "components"), ("lanes", "inputs")):
+            if (getattr(self, name) or 0) > getattr(self, limit):
+                raise DesignError(f"{name} = {getattr(self, name)} is more than {limit} = {getattr(self, limit)}")
+        for name, least, reason in (
+            ("weight_bits", self.data_bits + 2, "data_bits + 2"),
+            ("data_bits", self.update_bits + 2, "update_bits + 2"),
+            ("data_bits", headroom(self.inputs) + 6, f"the least that resolves {self.inputs} inputs"),
+        ):
+            if getattr(self, name) < least:
+                raise DesignError(f"{name} = {getattr(self, name)} is too few; use {least} ({reason}) or more")
+
+    @classmethod
+    def from_dict(cls, keys: Mapping[str, Any]) -> Self:
+        for key in keys:
+            check_choice("key", key, (field.name for field in fields(cls)))
+        if missing := [key for key in ("rule", "inputs", "components") if key not in keys]:
+            raise DesignError(f"the design does not give {' or '.join(missing)}")
+        return cls(**keys)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a TOML design file."""
+        try:
+            return cls.from_dict(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))
+        except OSError as error:
+            raise DesignError(f"cannot read the design file {path}: {error.strerror}") from None
+        except UnicodeError:
+            raise DesignError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        except (tomllib.TOMLDecodeError, DesignError) as error:
+            raise DesignError(f"{path}: {error}") from None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value is not None}
+
+    def unfolded(self) -> Self:
+        """The part of the design that decides its bits."""
+        return replace(self, pes=None, lanes=None)
+
+    def __str__(self) -> str:
+        return f"{self.rule} {self.inputs} x {self.components}"

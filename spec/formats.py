@@ -1,0 +1,77 @@
+"""Number formats and constants of the arithmetic. docs/arithmetic.md says how they are used."""
+
+from enum import IntEnum
+
+# Centring
+MEAN_FRACTION = 16  # fraction bits of the running mean
+CENTRED_FRACTION = 4  # fraction bits of a centred value
+MEAN_LAG = 3  # the mean moves by 2**-(octave + MEAN_LAG) of each centred value
+SLOWEST_MEAN = 15
+
+# Screening; sizes and the level are bit lengths
+LEVEL_BITS = 5
+OUTLIER_MARGIN = 4  # a sample more than this above the level is an outlier
+QUIET_MARGIN = 5  # a sample at least this far below the level is hushed
+PRESSURE_BITS = 8
+PRESSURE_STEP = 8  # a sample above the level adds this, any other takes one away
+PRESSURE_FULL = (1 << PRESSURE_BITS) - PRESSURE_STEP
+
+# Annealing
+OCTAVE_BITS = 3  # blocks double in length after every 2**OCTAVE_BITS of them
+LONGEST_BLOCK = 16  # as a power of two
+BLOCKS_BITS = 12
+BOOST_BITS = 2  # before the horizon, the gain falls by one every 2**BOOST_BITS blocks
+GAIN_BITS = 5  # signed
+
+# A row's power, a floating-point sum of its squared outputs with a hidden leading one
+POWER_FRACTION = 24
+POWER_EXPONENT_BITS = 8
+
+# A projection's step is 2**COARSE steps of the vector, which leaves the vector's elements that many more bits
+COARSE = 2
+
+# The update
+GUARD = 4  # at no attenuation, rate × y is 2**GUARD over the operands' full scale
+ATTENUATION_BITS = 5
+
+# Output words
+WORD_BITS = 32
+EXPONENT_BITS = 6
+VERDICT_BITS = 2
+VALUE_BITS = WORD_BITS - EXPONENT_BITS - VERDICT_BITS
+
+COUNTER_TOP = 1 << (WORD_BITS - 1)  # event counters stop here
+
+
+class Verdict(IntEnum):
+    """What the front end made of a sample. Only ordinary samples are learned."""
+
+    ORDINARY = 0
+    QUIET = 1
+    OUTLIER = 2
+    CLIPPED = 3
+
+
+def headroom(inputs: int) -> int:
+    """Bits between a vector's largest element and a bound on its norm: 2**headroom > √inputs."""
+    return (inputs.bit_length() + 1) // 2
+
+
+def spare_bits(inputs: int) -> int:
+    """Bits left free above a vector's largest element, for its residuals to grow into."""
+    return max(headroom(inputs) - COARSE, 1)
+
+
+def first_rate(inputs: int) -> int:
+    """The rate never exceeds 2**-first_rate over a row's variance. More inputs mean noisier updates."""
+    return max(7, 2 * headroom(inputs))
+
+
+def update_drop(data_bits: int, weight_bits: int, update_bits: int) -> int:
+    """Bits dropped from mantissa × operand to give a weight's step at no attenuation. Negative: bits appended."""
+    return (update_bits - 1) + (data_bits - 1) - GUARD - (weight_bits - 2)
+
+
+def residual_drop(data_bits: int) -> int:
+    """Bits dropped from the squared residual so that it fits an output word."""
+    return max(0, 2 * (data_bits - 1 + COARSE) - WORD_BITS)

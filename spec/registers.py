@@ -1,0 +1,96 @@
+"""The register map. The decoder, the driver and the table in the docs all derive from it."""
+
+from dataclasses import dataclass
+from enum import Enum, IntEnum
+
+from . import formats as f
+from .design import LIMITS
+from .sequences import SEED_BITS
+from .state import COUNTS, PROGRESS
+
+ADDRESS_BITS = 6
+IDENTITY = 0x48454201  # "HEB", then the version of the map and the protocol
+REPLAY_STEPS_BITS = 16
+
+
+class Access(Enum):
+    READ = "read"
+    WRITE = "write"
+    BOTH = "read, write"
+
+
+class Plane(IntEnum):
+    """The memories behind the `window` register, each in row-major order at the built size."""
+
+    WEIGHTS = 0
+    POWER = 1
+    MEAN = 2
+    MEAN_FRACTION = 3
+    PREVIOUS = 4
+
+
+@dataclass(frozen=True)
+class Register:
+    address: int
+    bits: int
+    access: Access
+    meaning: str
+
+
+def _number(start: int, table: dict[str, tuple[int, Access, str]]) -> dict[str, Register]:
+    return {name: Register(address, *row) for address, (name, row) in enumerate(table.items(), start)}
+
+
+def _size_bits(key: str) -> int:
+    return LIMITS[key][1].bit_length()
+
+
+_PROGRESS = {
+    "level": "bit length of the stream's larger samples",
+    "pressure": "recent samples above the level",
+    "hushed": "the last sample was far below the level",
+    "blocks": "rate blocks completed",
+    "position": "samples learned in this block",
+}
+_COUNTS = {
+    "quiet": "samples skipped as silence",
+    "outliers": "samples skipped as outliers",
+    "clipped": "samples that touched an end of the input range",
+    "saturations": "row sweeps in which anything saturated",
+}
+
+CORE = _number(
+    0,
+    {
+        "identity": (f.WORD_BITS, Access.READ, f"0x{IDENTITY:08X}"),
+        "rule": (8, Access.READ, "the rule's number, from zero, in the order of `hebbcore rules`"),
+        **{key: (_size_bits(key), Access.READ, f"the design's `{key}`") for key in LIMITS},
+        "capacity": (16, Access.READ, "samples whose outputs the core can hold unread"),
+        "active_inputs": (_size_bits("inputs"), Access.WRITE, "inputs in use; write `seed` afterwards"),
+        "active_components": (_size_bits("components"), Access.WRITE, "components in use"),
+        "seed": (SEED_BITS, Access.WRITE, "writing it initialises all of the state"),
+        "learn": (1, Access.BOTH, "0 freezes the state"),
+        "screen": (1, Access.BOTH, "1 skips silence and outliers"),
+        "horizon": (f.BLOCKS_BITS, Access.BOTH, "the block at which annealing ends; 0 for an endless stream"),
+        "block": (f.LONGEST_BLOCK.bit_length(), Access.BOTH, "log2 of the longest rate block"),
+        "plane": (3, Access.WRITE, "selects a memory and rewinds the window"),
+        "window": (f.WORD_BITS, Access.BOTH, "the next word of the selected memory"),
+        **{name: (bits, Access.BOTH, _PROGRESS[name]) for name, bits in PROGRESS.items()},
+        **{name: (f.WORD_BITS, Access.BOTH, f"{_COUNTS[name]}; any write clears it") for name in COUNTS},
+    },
+)
+
+BOARD_START = 1 << (ADDRESS_BITS - 1)
+BOARD = _number(
+    BOARD_START,
+    {
+        "clock_hz": (f.WORD_BITS, Access.READ, "the core's clock"),
+        "cycles_per_sample": (f.WORD_BITS, Access.READ, "the core's period"),
+        "replay_rows": (f.WORD_BITS, Access.READ, "rows that the replay memory holds"),
+        "replay_last": (f.WORD_BITS, Access.WRITE, "rows in use, less one; rewinds the upload"),
+        "replay_seed": (SEED_BITS, Access.WRITE, "rewinds the shuffle to its first epoch"),
+        "replay_steps": (REPLAY_STEPS_BITS, Access.WRITE, "presents this many further rows"),
+    },
+)
+
+REGISTERS = CORE | BOARD
