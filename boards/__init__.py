@@ -1,0 +1,1 @@
+"""Boards, their chips' primitives, the planner, and the flow from design to bitstream."""

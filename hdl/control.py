@@ -32,6 +32,7 @@ class Control(Block):
     idle: Signal
     settings: Any
     components: Signal
+    inputs: Signal
     headroom: Signal
     access: Any
     r_data: Signal
@@ -52,6 +53,7 @@ class Control(Block):
                 "idle": In(1),
                 "settings": Out(layouts.SETTINGS, init=vars(Settings())),
                 "components": Out(range(design.components + 1), init=design.components),
+                "inputs": Out(range(design.inputs + 1), init=design.inputs),
                 "headroom": Out(layouts.HEADROOM),
                 "access": Out(access),
                 "r_data": In(f.WORD_BITS),
@@ -63,7 +65,7 @@ class Control(Block):
         )
         m, bus = self.m, self.bus
         pipe = Pipeline(m, fold.fabric.fast)
-        inputs = Signal(range(design.inputs + 1), init=design.inputs)
+        inputs = self.inputs
         cursor = Cursor(m, fold, ring, width, self.access, inputs)
         writing = Signal()
 
@@ -74,7 +76,8 @@ class Control(Block):
             return writing & addressed(name)
 
         stored = {name: self.settings[name] for name in vars(Settings())}
-        for name, signal in {**stored, "active_inputs": inputs, "active_components": self.components}.items():
+        stored |= {"active_inputs": inputs, "active_components": self.components}
+        for name, signal in stored.items():
             with m.If(written(name)):
                 m.d.sync += signal.eq(bus.w_data)
         m.d.sync += [self.load[name].eq(written(name)) for name in PROGRESS]
@@ -90,7 +93,7 @@ class Control(Block):
                 m.d.sync += counter.eq(counter + self.events[name])
 
         described = design.to_dict() | {"pes": fold.pes, "lanes": fold.lanes, "rule": list(RULES).index(design.rule)}
-        fixed = {"identity": IDENTITY, "capacity": fold.tickets, **described, **constants}
+        fixed = {"identity": IDENTITY, "capacity": fold.tickets, "cycles_per_sample": ring.period, **described, **constants}
         readable = {
             **{name: Const(value) for name, value in fixed.items()},
             **stored,

@@ -26,13 +26,14 @@ class Core(Block):
     """Learns from the vectors on `i`, and gives each one's projections and squared residual on `o`.
 
     A vector is `beats` beats of `width` values. Values past `inputs` are ignored; those past the `active_inputs`
-    register must be zero. With both streams keeping up, it takes a vector every `period` cycles, and a vector's first
+    register, which the port `inputs` shows, must be zero. With both streams keeping up, it takes a vector every `period` cycles, and a vector's first
     output word comes at most `latency` cycles after its last beat. `constants` are further read-only registers.
     """
 
     i: Any
     o: Any
     bus: Any
+    inputs: Any
 
     def __init__(self, design: Design, fabric: Fabric | None = None, constants: Mapping[str, int] | None = None) -> None:
         fabric = fabric or Fabric()
@@ -44,6 +45,7 @@ class Core(Block):
                 "i": In(stream.Signature(layouts.vector(design.input_bits, self.width))),
                 "o": Out(stream.Signature(OUTPUT)),
                 "bus": In(layouts.BUS),
+                "inputs": Out(range(design.inputs + 1)),
             }
         )
         m = self.m
@@ -86,6 +88,7 @@ class Core(Block):
         wiring.connect(m, wiring.flipped(self.o), collector.o)
         wiring.connect(m, wiring.flipped(self.bus), control.bus)
         m.d.comb += [
+            self.inputs.eq(control.inputs),
             front.pause.eq(control.pause),
             front.settings.eq(control.settings),
             front.room.eq(entry.room),

@@ -220,16 +220,22 @@ class Element(Block):
             value = self._jobs.held(tap, start + self._times[name])
             m.d.comb += [getattr(lane, name).eq(value) for lane in self._lanes]
         waits = {name: start + self._times[name] - latency - before[0].time for name in ("before", "w")}
-        addresses = Metronome(m, 1 << max(waits.values()).bit_length())
-        written = addresses.count("waiting_write")
+        depth = 1 << max(waits.values()).bit_length()
+
+        def address(name: str, behind: int) -> Signal:
+            counter = Signal(range(depth), init=-behind % depth, name=name)
+            m.d.sync += counter.eq(counter + 1)
+            return counter
+
+        written = address("waiting_write", 0)
         for name, taps in (("before", before), ("w", w)):
-            ram = Ram(signed(self._design.data_bits), addresses.period, latency, self._fold.lanes)
+            ram = Ram(signed(self._design.data_bits), depth, latency, self._fold.lanes)
             m.submodules[f"waiting_{name}"] = ram
             m.d.comb += [
                 ram.w_addr.eq(written),
                 ram.w_data.eq(Cat(tap.value for tap in taps)),
                 ram.w_en.eq(-1),
-                ram.r_addr.eq(addresses.count(f"waiting_{name}_read", waits[name])),
+                ram.r_addr.eq(address(f"waiting_{name}_read", waits[name])),
                 ram.r_en.eq(1),
                 *(getattr(lane, name).eq(ram.r_data[number]) for number, lane in enumerate(self._lanes)),
             ]

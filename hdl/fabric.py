@@ -8,6 +8,7 @@ class Fabric:
     fast: bool = False  # spend registers on clock rate: for chips with flip-flops to spare
     soft_updates: bool = False  # build the lanes' narrow multipliers from logic
     soft_squares: bool = False  # likewise each processing element's one narrow squarer
+    widest_front: int | None = None  # values per cycle; the front end is large, and a small chip may prefer to wait
 
     @property
     def ram_latency(self) -> int:

@@ -45,21 +45,24 @@ class Metronome:
         self._strobes: dict[int, Signal] = {}
 
     def count(self, name: str, time: int = 0) -> Signal:
-        """A counter that reads zero at `time`."""
-        counter = Signal(range(self.period), init=-(self._origin + time) % self.period, name=name)
-        self._m.d.sync += counter.eq(Mux(counter == self.period - 1, 0, counter + 1))
+        """A counter that reads zero at `time`, from the first such cycle after reset."""
+        counter = Signal(range(self.period), name=name)
+        self._m.d.sync += counter.eq(Mux(self.strobe(time - 1), 0, counter + 1))
         return counter
 
     def strobe(self, time: int) -> Value:
+        """High in the cycle `time` of each period."""
         if self.period == 1:
             return Const(1)
-        time %= self.period
+        phase = (self._origin + time) % self.period
         if self._phase is None:
-            self._phase = self.count("phase")
-        if time not in self._strobes:
-            self._strobes[time] = Signal(init=(self._origin + time) % self.period == 0, name=f"phase_is_{time}")
-            self._m.d.sync += self._strobes[time].eq(self._phase == (time - 1) % self.period)
-        return self._strobes[time]
+            # It starts from zero because a carry chain of mixed set and reset flip-flops cannot be packed on an iCE40.
+            self._phase = Signal(range(self.period), name="phase")
+            self._m.d.sync += self._phase.eq(Mux(self.strobe(-1 - self._origin), 0, self._phase + 1))
+        if phase not in self._strobes:
+            self._strobes[phase] = Signal(init=phase == 0, name=f"phase_is_{phase}")
+            self._m.d.sync += self._strobes[phase].eq(self._phase == (phase - 1) % self.period)
+        return self._strobes[phase]
 
 
 class Pipeline:

@@ -44,11 +44,13 @@ class Ram(wiring.Component):
     def elaborate(self, platform: Any) -> Any:
         return platform.get_ram(self) if hasattr(platform, "get_ram") else self.portable()
 
-    def portable(self, **attrs: str) -> Module:
+    def portable(self, depth: int = 0, **attrs: str) -> Module:
+        """The body for any tool; `depth` pads it."""
         m = Module()
         pipe = Pipeline(m, fast=False)
         for field in range(self.fields):
-            memory = m.submodules[f"field_{field}"] = Memory(shape=self.width, depth=self.depth, init=[], attrs=attrs)
+            memory = Memory(shape=self.width, depth=max(depth, self.depth), init=[], attrs=attrs)
+            m.submodules[f"field_{field}"] = memory
             write, read = memory.write_port(), memory.read_port()
             m.d.comb += [
                 write.addr.eq(self.w_addr),

@@ -38,16 +38,16 @@ def timing(design: Design, fabric: Fabric, pes: int, lanes: int) -> Timing:
     fold = Fold(design, fabric, pes, lanes)
     latencies = _element_latencies(_formats(design), fabric, (lanes - 1).bit_length())
 
-    def ring(width: int | None) -> Ring:
-        least = design.components + 1  # the output gives one word a cycle
-        if width:
-            beats = -(-design.inputs // width)
-            front, narrow_time = _front_latencies(_formats(design), fabric, width)
-            least = max(least, front(beats) + source_latency(fabric), entry_cycles(fold, beats, narrow_time))
+    def ring(width: int) -> Ring:
+        beats = -(-design.inputs // width)
+        front, narrow_time = _front_latencies(_formats(design), fabric, 4 ** ((width - 1).bit_length() + 1 >> 1) // 4 + 1)
+        words = design.components + 1  # the output gives one a cycle
+        least = max(words, front(beats) + source_latency(fabric), entry_cycles(fold, beats, narrow_time))
         return Ring.fit(fold.chunks, fold.rows, latencies, least)
 
-    best = ring(lanes)
-    width = next(width for width in range(1, lanes + 1) if lanes % width == 0 and ring(width) == best)
+    widths = [width for width in range(1, min(lanes, fabric.widest_front or lanes) + 1) if lanes % width == 0]
+    best = ring(widths[-1])
+    width = next(width for width in widths if ring(width) == best)
     # A sample keeps its ticket through every row, and while its outputs are read.
     transit = pes * (fold.rows * best.lap_cycles + 1)
     tickets = 1 << (transit // best.period + 3).bit_length()

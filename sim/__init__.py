@@ -1,0 +1,1 @@
+"""Simulation: cocotb benches and their runner, and the virtual board."""

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -51,6 +52,15 @@ class Learner(ABC):
         if steps and not len(checked):
             raise DataError("there are no samples to replay")
         return self._replay(checked, steps, seed)
+
+    def close(self) -> None:  # noqa: B027
+        """Release the connection, if there is one."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     @abstractmethod
     def _write_state(self, state: State) -> None: ...

@@ -1,0 +1,77 @@
+"""What the planner and the flow need to know about a family of chips, a chip, and a board."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from amaranth import Module, Signal
+
+from hebbcore.hdl.multiplier import Multiplier
+from hebbcore.hdl.ram import Ram
+
+
+class Resources(NamedTuple):
+    luts: int
+    multipliers: int
+    block_rams: int
+    large_rams: int = 0  # the UP5K's single-port ones
+
+
+class Family(ABC):
+    """Also the platform hooks: `get_multiplier` and `get_ram` give Amaranth the family's own bodies."""
+
+    name: str
+    fast: bool
+    widest_front: int | None
+    operand_bits: int
+    bitstream: str
+
+    @abstractmethod
+    def get_multiplier(self, block: Multiplier) -> Module: ...
+
+    @abstractmethod
+    def get_ram(self, ram: Ram) -> Module: ...
+
+    @abstractmethod
+    def ram_cost(self, ram: Ram) -> Resources: ...
+
+    @abstractmethod
+    def clocks(self, oscillator_hz: int) -> dict[int, Any]:
+        """Every frequency that the PLL can make, to the nearest hertz, with the setting that makes it."""
+
+    @abstractmethod
+    def pll(self, m: Module, platform: Any, setting: Any, clock: Signal, locked: Signal) -> None: ...
+
+    @abstractmethod
+    def synthesis(self) -> str:
+        """The yosys command, less its output."""
+
+    @abstractmethod
+    def place_and_route(self, board: "Board") -> list[str]:
+        """The nextpnr command, less its input and output."""
+
+    @abstractmethod
+    def output_option(self) -> str:
+        """The nextpnr option that writes what the packer reads."""
+
+    @abstractmethod
+    def pack(self, routed: str) -> list[str]: ...
+
+    @abstractmethod
+    def used(self, utilisation: dict[str, dict[str, int]]) -> Resources:
+        """From nextpnr's report."""
+
+
+@dataclass(frozen=True)
+class Board:
+    name: str
+    family: Family
+    chip: str
+    resources: Resources
+    platform: type  # from amaranth-boards, which has the pins
+    oscillator_hz: int
+    device: tuple[str, ...]  # nextpnr's options for the chip
+    loader: str  # openFPGALoader's name for the board
+    default_lanes: int  # the most that still builds in minutes
+    safe_hz: int  # a clock that designs of that size meet
+    fill_hz: int  # a clock that full designs meet

@@ -1,0 +1,121 @@
+"""Lattice iCE40 UltraPlus: its multipliers, RAMs and PLL, and its tools' options."""
+
+from typing import Any
+
+from amaranth import Cat, ClockSignal, Const, Instance, Module, Mux, Signal, Value
+
+from hebbcore.hdl.arithmetic import extend
+from hebbcore.hdl.multiplier import Multiplier
+from hebbcore.hdl.ram import Ram
+
+from .family import Board, Family, Resources
+
+BLOCK_BITS, SHALLOWEST, DEEPEST = 4096, 256, 2048
+LARGE_WIDTH, LARGE_DEPTH = 16, 16384
+VCO_HZ = range(533_000_000, 1_066_000_001)
+
+
+def _padded_depth(ram: Ram) -> int:
+    """A depth that fills whole blocks: yosys would save a block or two by adding multiplexers that cost timing."""
+    return max(SHALLOWEST, min(1 << (ram.depth - 1).bit_length(), -(-ram.depth // DEEPEST) * DEEPEST))
+
+
+class Ice40(Family):
+    name = "ice40"
+    fast = False
+    widest_front = 1
+    operand_bits = 16
+    bitstream = "top.bin"
+
+    def get_multiplier(self, block: Multiplier) -> Module:
+        """Registered on both sides, since nextpnr does not time the 9 ns inside."""
+        m = Module()
+        product = Signal(32)
+        m.submodules.block = Instance(
+            "SB_MAC16",
+            p_A_REG=Const(1, 1),
+            p_B_REG=Const(1, 1),
+            p_A_SIGNED=Const(1, 1),
+            p_B_SIGNED=Const(1, 1),
+            p_PIPELINE_16x16_MULT_REG2=Const(1, 1),
+            p_TOPOUTPUT_SELECT=Const(3, 2),
+            p_BOTOUTPUT_SELECT=Const(3, 2),
+            i_CLK=ClockSignal(),
+            i_CE=1,
+            i_A=extend(block.a, 16),
+            i_B=extend(block.b, 16),
+            i_C=Const(0, 16),
+            i_D=Const(0, 16),
+            **{f"i_{pin}HOLD": 0 for pin in "ABCD"},
+            **{f"i_{pin}{half}": 0 for pin in ("IRST", "ORST", "OLOAD", "OHOLD", "ADDSUB") for half in ("TOP", "BOT")},
+            o_O=product,
+        )
+        m.d.comb += block.p.eq(product)
+        return m
+
+    def ram_cost(self, ram: Ram) -> Resources:
+        if ram.single_port:
+            return Resources(0, 0, 0, -(-ram.width // LARGE_WIDTH) * -(-ram.depth // LARGE_DEPTH))
+        depth = _padded_depth(ram)
+        width = BLOCK_BITS // min(depth, DEEPEST)
+        return Resources(0, 0, ram.fields * -(-ram.width // width) * -(-depth // DEEPEST))
+
+    def get_ram(self, ram: Ram) -> Module:
+        if not ram.single_port:
+            return ram.portable(_padded_depth(ram), ram_style="block")
+        assert ram.depth <= LARGE_DEPTH and ram.fields == 1 and ram.latency == 1
+        m = Module()
+        words = []
+        for low in range(0, ram.width, LARGE_WIDTH):
+            words.append(Signal(LARGE_WIDTH, name=f"read_{low}"))
+            m.submodules[f"block_{low}"] = Instance(
+                "SB_SPRAM256KA",
+                i_CLOCK=ClockSignal(),
+                i_ADDRESS=extend(Mux(ram.w_en, ram.w_addr, ram.r_addr), 14),
+                i_DATAIN=extend(Value.cast(ram.w_data)[low:], LARGE_WIDTH),
+                i_MASKWREN=Const(15, 4),
+                i_WREN=ram.w_en,
+                i_CHIPSELECT=1,
+                i_STANDBY=0,
+                i_SLEEP=0,
+                i_POWEROFF=1,  # active low
+                o_DATAOUT=words[-1],
+            )
+        m.d.comb += ram.r_data.eq(Cat(words))
+        return m
+
+    def clocks(self, oscillator_hz: int) -> dict[int, Any]:
+        loops = [loop for loop in range(1, 129) if oscillator_hz * loop in VCO_HZ]
+        return {round(oscillator_hz * loop / 2**halvings): (loop, halvings) for loop in loops for halvings in range(1, 7)}
+
+    def pll(self, m: Module, platform: Any, setting: Any, clock: Signal, locked: Signal) -> None:
+        loop, halvings = setting
+        m.submodules.pll = Instance(
+            "SB_PLL40_PAD",
+            p_FEEDBACK_PATH="SIMPLE",
+            p_DIVR=0,
+            p_DIVF=loop - 1,
+            p_DIVQ=halvings,
+            p_FILTER_RANGE=1,  # for a reference below 17 MHz
+            i_PACKAGEPIN=platform.request(platform.default_clk, dir="-").io,
+            i_RESETB=1,
+            i_BYPASS=0,
+            o_PLLOUTGLOBAL=clock,
+            o_LOCK=locked,
+        )
+
+    def synthesis(self) -> str:
+        return "synth_ice40 -device u"
+
+    def place_and_route(self, board: Board) -> list[str]:
+        return ["nextpnr-ice40", *board.device, "--pcf", "top.pcf"]
+
+    def output_option(self) -> str:
+        return "--asc"
+
+    def pack(self, routed: str) -> list[str]:
+        return ["icepack", routed, self.bitstream]
+
+    def used(self, utilisation: dict[str, dict[str, int]]) -> Resources:
+        cells = ("ICESTORM_LC", "ICESTORM_DSP", "ICESTORM_RAM", "ICESTORM_SPRAM")
+        return Resources(*(utilisation[cell]["used"] for cell in cells))

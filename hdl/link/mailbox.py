@@ -1,0 +1,85 @@
+"""A queue of whole frames in one single-port RAM."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from hebbcore.spec.protocol import SEQUENCE_BITS, SLOT_BITS, SLOTS_BITS
+
+from ..ram import Ram
+
+SYMBOL = data.StructLayout({"byte": 8, "end": 1})
+
+
+class Mailbox(wiring.Component):
+    """Frame `head` is being written and frame `tail` read; each has the slot that its number's low bits name.
+
+    `put` appends `byte`. `commit` drops the last `trailer` bytes and publishes the frame, which takes this cycle and
+    the next; `discard` drops them all. `o` gives each frame's bytes and then an end symbol. `seek` restarts the reading
+    at frame `sought`, which is how a lost frame is sent again. Nothing here stops a writer from lapping the reader.
+    """
+
+    put: Signal
+    byte: Signal
+    commit: Signal
+    discard: Signal
+    length: Signal
+    head: Signal
+    tail: Signal
+    seek: Signal
+    sought: Signal
+    o: Any
+
+    def __init__(self, ram_latency: int, trailer: int = 0) -> None:
+        self._latency, self._trailer = ram_latency, trailer
+        super().__init__(
+            {
+                "put": In(1),
+                "byte": In(8),
+                "commit": In(1),
+                "discard": In(1),
+                "length": Out(SLOT_BITS),
+                "head": Out(SEQUENCE_BITS),
+                "tail": Out(SEQUENCE_BITS),
+                "seek": In(1),
+                "sought": In(SEQUENCE_BITS),
+                "o": Out(stream.Signature(SYMBOL)),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        ram = m.submodules.frames = Ram(SYMBOL, 1 << (SLOT_BITS + SLOTS_BITS), self._latency, single_port=True)
+        closing, offset = Signal(), Signal(SLOT_BITS)
+        m.d.comb += [
+            ram.w_addr.eq(Cat(self.length, self.head)),
+            ram.w_data.eq(Cat(self.byte, closing)),
+            ram.w_en.eq(self.put | closing),
+            ram.r_addr.eq(Cat(offset, self.tail)),
+            ram.r_en.eq(1),
+        ]
+        m.d.sync += closing.eq(self.commit)
+        with m.If(closing | self.discard):
+            m.d.sync += [self.length.eq(0), self.head.eq(self.head + closing)]
+        with m.Elif(self.put | self.commit):
+            m.d.sync += self.length.eq(self.length + Mux(self.put, 1, -self._trailer))
+
+        # `wanted` asks for the byte at `offset`; a cycle in which the RAM is written does not count.
+        wanted, between = Signal(), Signal(init=1)
+        fetched = wanted & ~ram.w_en
+        flight = Signal(self._latency)
+        m.d.sync += flight.eq(Cat(fetched, flight))
+        with m.If(fetched):
+            m.d.sync += [wanted.eq(0), offset.eq(offset + 1)]
+        with m.If(flight[-1]):
+            m.d.sync += [self.o.payload.eq(ram.r_data), self.o.valid.eq(1)]
+        with m.If(self.o.valid & self.o.ready):
+            m.d.sync += [self.o.valid.eq(0), wanted.eq(~self.o.payload.end), between.eq(self.o.payload.end)]
+            m.d.sync += self.tail.eq(self.tail + self.o.payload.end)
+        with m.If(between):
+            m.d.sync += [offset.eq(0), between.eq(self.tail == self.head), wanted.eq(self.tail != self.head)]
+        with m.If(self.seek):
+            m.d.sync += [self.tail.eq(self.sought), between.eq(1), wanted.eq(0), flight.eq(0), self.o.valid.eq(0)]
+        return m

@@ -1,0 +1,113 @@
+"""The replay memory: a data set uploaded once, and presented at the core's full speed."""
+
+import operator
+from typing import Any
+
+from amaranth import Cat, Module, Mux, ResetInserter, Signal
+from amaranth.lib import stream, wiring
+from amaranth.lib.fifo import SyncFIFO
+from amaranth.lib.wiring import In, Out
+
+from hebbcore.spec.formats import WORD_BITS
+from hebbcore.spec.registers import REPLAY_STEPS_BITS
+
+from ..fabric import Fabric
+from ..pipeline import Pipeline, Tap
+from ..ram import Ram
+from .shuffler import Shuffler
+
+LOOKAHEAD = 16  # row numbers that a fast core keeps in hand, against runs of rejected candidates
+
+
+class Replay(wiring.Component):
+    """Holds `rows` vectors of `beats` beats. The `set_` inputs load the registers of those names from `value`.
+
+    `o` cannot be stalled within a vector: it relies on the core's promise to stay ready until a vector is complete.
+    """
+
+    i: Any
+    o: Any
+    value: Signal
+    set_last: Signal
+    set_seed: Signal
+    set_steps: Signal
+    busy: Signal
+
+    def __init__(self, beat: Any, beats: int, rows: int, fabric: Fabric) -> None:
+        self._beat, self._beats, self._rows, self._fabric = beat, beats, rows, fabric
+        super().__init__(
+            {
+                "i": In(stream.Signature(beat)),
+                "o": Out(stream.Signature(beat)),
+                "value": In(WORD_BITS),
+                "set_last": In(1),
+                "set_seed": In(1),
+                "set_steps": In(1),
+                "busy": Out(1),
+            }
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        fast, latency = self._fabric.fast, self._fabric.ram_latency
+        pipe = Pipeline(m, fast)
+        ram = m.submodules.rows = Ram(self._beat, self._rows * self._beats, latency, single_port=True)
+        base, based = self._first_addresses(m, pipe, ram, taken := Signal())
+
+        steps, more = Signal(REPLAY_STEPS_BITS), Signal()
+        address, beat = Signal.like(ram.r_addr), Signal(range(self._beats))
+        reading, bursting = Signal(), Signal()
+        last = reading & (beat == self._beats - 1)
+        word = pipe.step("word", lambda value: value, Tap(ram.r_data[0], latency), optional=True)
+        valid, over = (pipe.at(Tap(flag, 0, control=True), word.time) for flag in (reading, last))
+        m.d.comb += [
+            self.i.ready.eq(~self.busy),
+            ram.w_addr.eq(address),
+            ram.w_data.eq(self.i.payload),
+            ram.w_en.eq(self.i.valid & self.i.ready),
+            ram.r_addr.eq(address),
+            ram.r_en.eq(1),
+            self.o.payload.eq(word.value),
+            self.o.valid.eq(valid),
+        ]
+        launch = more & based & self.o.ready & ~bursting
+        m.d.sync += [more.eq(steps.any()), taken.eq(launch), self.busy.eq(self.set_steps | steps.any() | bursting)]
+        with m.If(self.set_last):
+            m.d.sync += address.eq(0)
+        with m.Elif(reading | ram.w_en):
+            m.d.sync += address.eq(address + 1)
+        with m.Elif(more):
+            m.d.sync += address.eq(base)
+        with m.If(reading):
+            m.d.sync += [beat.eq(Mux(last, 0, beat + 1)), reading.eq(~last)]
+        with m.If(over):
+            m.d.sync += bursting.eq(0)
+        with m.If(launch):
+            m.d.sync += [reading.eq(1), bursting.eq(1)]
+        with m.If(self.set_steps):
+            m.d.sync += steps.eq(self.value)
+        with m.Elif(taken):
+            m.d.sync += steps.eq(steps - 1)
+        return m
+
+    def _first_addresses(self, m: Module, pipe: Pipeline, ram: Ram, taken: Signal) -> tuple[Any, Any]:
+        """The address of the next row to present, and whether it is valid. `taken` asks for the next."""
+        shuffler = m.submodules.shuffler = Shuffler(self._rows)
+        m.d.comb += [shuffler.seed.eq(self.value), shuffler.restart.eq(self.set_seed)]
+        with m.If(self.set_last):
+            m.d.sync += shuffler.last.eq(self.value)
+        rows = shuffler.o
+        if pipe.fast:
+            queue = SyncFIFO(width=len(rows.payload), depth=LOOKAHEAD)
+            m.submodules.lookahead = ResetInserter(self.set_seed)(queue)
+            wiring.connect(m, rows, queue.w_stream)
+            rows = queue.r_stream
+        m.d.comb += rows.ready.eq(taken)
+
+        # A multiplication by a constant, as shifts and adds, so that it takes no hard multiplier.
+        row = pipe.step("row", lambda value: value, Tap(rows.payload, 0), optional=True)
+        places = [place for place in range(self._beats.bit_length()) if self._beats >> place & 1]
+        base = pipe.tree("base", operator.add, [Tap(row.value.shift_left(p), row.time) for p in places])
+        settled = Signal(base.time + 1)
+        m.d.sync += settled.eq(Mux(taken | self.set_seed, 0, Cat(rows.valid, settled)))
+        return base.value[: len(ram.r_addr)], settled[-1]

@@ -1,0 +1,51 @@
+"""The order in which the replay memory presents its rows."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Signal
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from hebbcore.spec import sequences as s
+
+
+class Shuffler(wiring.Component):
+    """Gives the row numbers up to `last` as `spec.sequences.shuffle` orders them, epoch after epoch.
+
+    `restart` loads `seed`; `last` must hold still from then on. A candidate takes a cycle per round, and two more.
+    """
+
+    last: Signal
+    seed: Signal
+    restart: Signal
+    o: Any
+
+    def __init__(self, rows: int) -> None:
+        index = range(max(rows, 2))
+        super().__init__(
+            {"last": In(index), "seed": In(s.SEED_BITS), "restart": In(1), "o": Out(stream.Signature(index))}
+        )
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        mask, counter, index = (Signal.like(self.last, name=name) for name in ("mask", "counter", "index"))
+        key, steps, epoch_ends = Signal(s.SEED_BITS), Signal(s.SHUFFLE_ROUNDS + 2, init=1), Signal()
+        m.d.sync += [mask.eq(Cat(self.last[i:].any() for i in range(len(mask)))), epoch_ends.eq(counter == mask)]
+
+        with m.If(self.o.ready):
+            m.d.sync += self.o.valid.eq(0)
+        with m.If(~(steps[-1] & self.o.valid)):
+            m.d.sync += steps.eq(steps.rotate_left(1))
+        with m.If(steps[0]):
+            m.d.sync += index.eq(counter)
+        with m.Elif(~steps[-1]):
+            added = (index + index.shift_left(s.SHUFFLE_LEFT) + key) & mask
+            near, far = s.SHUFFLE_RIGHT
+            m.d.sync += [index.eq(added ^ added[near:] ^ added[far:]), key.eq(key.rotate_right(s.KEY_TURN))]
+        with m.Elif(~self.o.valid):
+            m.d.sync += [self.o.payload.eq(index), self.o.valid.eq(index <= self.last), counter.eq(counter + 1)]
+            with m.If(epoch_ends):
+                m.d.sync += [counter.eq(0), key.eq(key + s.STRIDE)]
+        with m.If(self.restart):
+            m.d.sync += [key.eq(self.seed), counter.eq(0), steps.eq(1), self.o.valid.eq(0)]
+        return m

@@ -1,0 +1,188 @@
+"""The driver: a board behind the same interface as the golden model."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hebbcore.spec import planes
+from hebbcore.spec import protocol as p
+from hebbcore.spec.design import LIMITS, RULES, Design
+from hebbcore.spec.errors import BoardError
+from hebbcore.spec.learner import Learner
+from hebbcore.spec.protocol import Operation
+from hebbcore.spec.registers import REGISTERS, REPLAY_STEPS_BITS, Plane
+from hebbcore.spec.sequences import SEED_MASK
+from hebbcore.spec.state import COUNTS, PROGRESS, Ints, Outputs, Settings, State
+
+from .link import Link, Request, Transport
+
+REPLAY_CYCLES = 1 << 19  # per request: short enough that even a simulated board soon answers the next
+BYTES_PER_BATCH = 1 << 20  # samples are turned into bytes this many at a time
+
+
+class Board(Learner):
+    """A connected board. Connecting changes nothing that it has learned.
+
+    `built` is the design in its bitstream; `design` is the problem that it is set to, which may be smaller.
+    """
+
+    def __init__(self, transport: Transport) -> None:
+        self.link = Link(transport)
+        names = [*LIMITS, "rule", "capacity", "cycles_per_sample", "clock_hz", "replay_rows"]
+        told = self._read_all([*names, "active_inputs", "active_components"])
+        if told["rule"] >= len(RULES):
+            raise BoardError(f"{transport.name} holds a rule that this version of hebbcore does not know")
+        self.built = Design(rule=list(RULES)[told["rule"]], **{key: told[key] for key in LIMITS})
+        self.design = replace(self.built.unfolded(), inputs=told["active_inputs"], components=told["active_components"])
+        self.clock_hz, self.cycles_per_sample = told["clock_hz"], told["cycles_per_sample"]
+        self.replay_rows, self._capacity = told["replay_rows"], told["capacity"]
+        self._earlier_counts = np.zeros(len(COUNTS), np.int64)  # the board's counters can be cleared but not loaded
+
+    def select(self, design: Design, seed: int = 0) -> None:
+        """Set the board to a problem of at most its built size, and reset it."""
+        built, where = self.built.unfolded(), self.link.transport.name
+        differences = [
+            f"{key} = {getattr(built, key)!r}, not {value!r}"
+            for key, value in design.unfolded().to_dict().items()
+            if (value > getattr(built, key) if key in ("inputs", "components") else value != getattr(built, key))
+        ]
+        if differences:
+            raise BoardError(f"the board on {where} was built with {' and '.join(differences)}; build it for {design}")
+        self.design = design.unfolded()
+        self.reset(seed)
+
+    def reset(self, seed: int = 0) -> None:
+        sizes = {"active_inputs": self.design.inputs, "active_components": self.design.components}
+        self.write_registers(**sizes, seed=seed & SEED_MASK, **vars(Settings()))
+        self._earlier_counts[:] = 0
+
+    def configure(self, settings: Settings) -> None:
+        self.write_registers(**vars(settings))
+
+    def read_register(self, name: str) -> int:
+        return self._read_all([name])[name]
+
+    def write_registers(self, **values: int) -> None:
+        self._finish(_write(name, value) for name, value in values.items())
+
+    def read_state(self) -> State:
+        total, window = planes.state_words(self.built), REGISTERS["window"].address
+        reads = (
+            Request(Operation.REGISTER, window, words=min(p.MOST_WORDS, total - start))
+            for start in range(0, total, p.MOST_WORDS)
+        )
+        words = np.frombuffer(self._finish([_write("plane", Plane.WEIGHTS), *reads]), "<u4")
+        numbers = np.array(list(self._read_all([*PROGRESS, *COUNTS]).values()), np.int64)
+        progress, counts = np.split(numbers, [len(PROGRESS)])
+        return planes.from_words(words, self.built, self.design, progress, counts + self._earlier_counts)
+
+    def close(self) -> None:
+        self.link.transport.close()
+
+    def _write_state(self, state: State) -> None:
+        payload = planes.to_words(state, self.built).astype("<u4").tobytes()
+        writes = (Request(Operation.REGISTER, REGISTERS["window"].address, part) for part in _cut(payload, p.WORD_BYTES))
+        self._finish([_write("plane", Plane.WEIGHTS), *writes])
+        self.write_registers(**{name: state[name] for name in PROGRESS}, **dict.fromkeys(COUNTS, 0))
+        self._earlier_counts = state.counts.copy()
+
+    def _process(self, samples: NDArray[np.int32]) -> Outputs:
+        words = np.frombuffer(self._finish(self._exchange(samples)), "<u4")
+        return Outputs(words.reshape(len(samples), self.design.components + 1), self.design.data_bits)
+
+    def _exchange(self, samples: NDArray[np.int32]) -> Iterator[Request]:
+        """Outputs are asked for as late as the core's buffer allows, so that its pipeline stays full."""
+        size = p.value_bytes(self.design.input_bits)
+        sample_bytes, sample_words = self.design.inputs * size, self.design.components + 1
+        # A frame may complete no more samples than its reply has room for.
+        most = min(p.MOST_PAYLOAD // size * size, max(p.MOST_WORDS // sample_words, 1) * sample_bytes)
+        sent = asked = 0
+
+        def requests(payload: bytes, due: int) -> Iterator[Request]:
+            nonlocal asked
+            while payload or asked < due:
+                words = min(max(due - asked, 0), p.MOST_WORDS)
+                yield Request(Operation.EXCHANGE, 0, payload, words)
+                payload, asked = b"", asked + words
+
+        for payload in self._payloads(samples, np.arange(len(samples)), most):
+            sent += len(payload)
+            yield from requests(payload, (sent // sample_bytes - (self._capacity - 1)) * sample_words)
+        yield from requests(b"", len(samples) * sample_words)
+
+    def _present(self, samples: NDArray[np.int32], order: Ints) -> None:
+        self._send(Operation.FEED, samples, order)
+
+    def _send(self, operation: Operation, samples: NDArray[np.int32], order: Ints) -> None:
+        self._finish(Request(operation, 0, payload) for payload in self._payloads(samples, order))
+        self.read_register("identity")  # a register waits for the samples before it
+
+    def _replay(self, samples: NDArray[np.int32], steps: int, seed: int) -> Iterator[int]:
+        if not 0 < len(samples) <= min(self.replay_rows, steps):
+            yield from super()._replay(samples, steps, seed)
+            return
+        self.write_registers(replay_last=len(samples) - 1, replay_seed=seed & SEED_MASK)
+        self._send(Operation.UPLOAD, samples, np.arange(len(samples)))
+        piece = min(max(REPLAY_CYCLES // self.cycles_per_sample, 1), (1 << REPLAY_STEPS_BITS) - 1)
+        pieces = [min(piece, steps - start) for start in range(0, steps, piece)]
+        # A write is answered when its piece begins, which is when the one before has ended.
+        replies = self.link.run(_write("replay_steps", count) for count in [*pieces, 0])
+        next(replies)
+        for _, count in zip(replies, pieces, strict=True):
+            yield count
+
+    def _piece(self) -> int:
+        return max(BYTES_PER_BATCH // 4 // self.design.inputs, 1)
+
+    def _payloads(self, samples: NDArray[np.int32], order: Ints, most: int = p.MOST_PAYLOAD) -> Iterator[bytes]:
+        size, rows = p.value_bytes(self.design.input_bits), self._piece()
+        for start in range(0, len(order), rows):
+            values = samples[order[start : start + rows]].astype("<i4", copy=False).reshape(-1, 1)
+            yield from _cut(values.view(np.uint8)[:, :size].tobytes(), size, most)
+
+    def _read_all(self, names: list[str]) -> dict[str, int]:
+        replies = self._finish(Request(Operation.REGISTER, REGISTERS[name].address, words=1) for name in names)
+        return dict(zip(names, np.frombuffer(replies, "<u4").tolist(), strict=True))
+
+    def _finish(self, requests: Iterable[Request]) -> bytes:
+        return b"".join(self.link.run(requests))
+
+
+def _write(name: str, value: int) -> Request:
+    return Request(Operation.REGISTER, REGISTERS[name].address, int(value).to_bytes(p.WORD_BYTES, "little"))
+
+
+def _cut(payload: bytes, unit: int, most: int = p.MOST_PAYLOAD) -> Iterator[bytes]:
+    """Pieces that fit a frame and split no value."""
+    size = most // unit * unit
+    return (payload[start : start + size] for start in range(0, len(payload), size))
+
+
+def connect(on: str | os.PathLike[str], design: Design | None = None) -> Learner:
+    """Open `"golden"`, `"virtual"` or a serial port. The first two need a `design`; a board is set to it if given."""
+    if on in ("golden", "virtual") and design is None:
+        raise BoardError(f"connect({on!r}) needs a design to stand for: connect({on!r}, Design(...))")
+    transport: Transport
+    if on == "golden" and design:
+        from hebbcore.golden.core import GoldenCore
+
+        return GoldenCore(design)
+    if on == "virtual" and design:
+        from hebbcore.sim.virtual import VirtualBoard
+
+        transport = VirtualBoard(design)
+    else:
+        from .serial_port import SerialPort
+
+        transport = SerialPort(os.fspath(on))
+    try:
+        board = Board(transport)
+        if design:
+            board.select(design)
+    except BaseException:
+        transport.close()
+        raise
+    return board
