@@ -2,19 +2,20 @@
 
 from typing import Any, NamedTuple
 
-from amaranth import Array, Cat, ClockSignal, Const, Instance, Module, Mux, Signal, Value
+from amaranth import Array, Cat, ClockSignal, Const, Instance, Module, Signal, Value
 
 from hebbcore.hdl.arithmetic import extend
 from hebbcore.hdl.multiplier import Multiplier
 from hebbcore.hdl.pipeline import Pipeline, Tap
 from hebbcore.hdl.ram import Ram
 
-from .family import Board, Family, Resources
+from .family import Board, Family, RamShape, Resources
 
 LUT_RAM_DEPTH = 32  # memories no deeper than this go in LUTs
 BLOCK_SHAPES = {36: 512, 18: 1024, 9: 2048, 4: 4096, 2: 8192, 1: 16384}  # width: depth
 ADDRESS_PINS = 14
 MOST_BANKS = 4  # one rank of multiplexers
+LARGE_LUTS = 24_000
 VCO_HZ = range(400_000_000, 800_000_001)
 
 
@@ -24,7 +25,7 @@ class Tiling(NamedTuple):
     width: int
 
 
-def tiling(ram: Ram) -> Tiling:
+def tiling(ram: Ram | RamShape) -> Tiling:
     """The fewest blocks that hold `ram`. The widest shape has a write enable for each half."""
 
     def shaped(width: int) -> Tiling:
@@ -48,13 +49,17 @@ class Ecp5(Family):
     widest_front = None
     operand_bits = 18
     bitstream = "top.bit"
+    output_option = "--textcfg"
+    lut_costs = (2400, 800, 900, 450, 150, 300)
 
     def get_multiplier(self, block: Multiplier) -> Module:
         """With the input and output registers, on CLK0: the one registered mode that nextpnr times."""
         m = Module()
         product = Signal(36)
         registers = {
-            f"p_REG_{stage}_{role}": f"{role}0" for stage in ("INPUTA", "INPUTB", "OUTPUT") for role in ("CLK", "CE", "RST")
+            f"p_REG_{stage}_{role}": f"{role}0"
+            for stage in ("INPUTA", "INPUTB", "OUTPUT")
+            for role in ("CLK", "CE", "RST")
         }
         m.submodules.block = Instance(
             "MULT18X18D",
@@ -75,8 +80,11 @@ class Ecp5(Family):
         m.d.comb += block.p.eq(product)
         return m
 
-    def ram_cost(self, ram: Ram) -> Resources:
-        return Resources(0, 0, 0 if ram.depth <= LUT_RAM_DEPTH else tiling(ram).blocks)
+    def ram_cost(self, ram: Ram | RamShape) -> Resources:
+        if ram.depth > LUT_RAM_DEPTH:
+            return Resources(0, 0, tiling(ram).blocks)
+        banks = -(-ram.depth // 16)  # of sixteen words by four bits, which take six LUTs; two need a multiplexer
+        return Resources(ram.fields * (-(-ram.width // 4) * 6 * banks + ram.width * (banks - 1)), 0, 0)
 
     def get_ram(self, ram: Ram) -> Module:
         """Instantiated, because yosys does not use the block's output register, and the bare output takes 5.6 ns."""
@@ -126,7 +134,7 @@ class Ecp5(Family):
             i_CLKA=ClockSignal(),
             i_CLKB=ClockSignal(),
             i_CEA=1,
-            i_CEB=Mux(ram.w_en.any(), 0, ram.r_en) if ram.single_port else ram.r_en,
+            i_CEB=ram.reading,
             i_WEA=1 if width >= 18 else enables[0],
             i_WEB=0,
             i_OCEA=1,
@@ -179,11 +187,10 @@ class Ecp5(Family):
     def synthesis(self) -> str:
         return "synth_ecp5 -nodsp"
 
-    def place_and_route(self, board: Board) -> list[str]:
-        return ["nextpnr-ecp5", *board.device, "--lpf", "top.lpf"]
-
-    def output_option(self) -> str:
-        return "--textcfg"
+    def place_and_route(self, board: Board, planned: Resources) -> list[str]:
+        # The default placer finds a faster clock, but takes too long over a large design.
+        placer = "static" if planned.luts > LARGE_LUTS else "heap"
+        return ["nextpnr-ecp5", *board.device, "--lpf", "top.lpf", "--placer", placer]
 
     def pack(self, routed: str) -> list[str]:
         return ["ecppack", "--compress", routed, self.bitstream]

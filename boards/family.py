@@ -17,6 +17,13 @@ class Resources(NamedTuple):
     large_rams: int = 0  # the UP5K's single-port ones
 
 
+class RamShape(NamedTuple):
+    width: int
+    depth: int
+    fields: int = 1
+    single_port: bool = False
+
+
 class Family(ABC):
     """Also the platform hooks: `get_multiplier` and `get_ram` give Amaranth the family's own bodies."""
 
@@ -25,6 +32,8 @@ class Family(ABC):
     widest_front: int | None
     operand_bits: int
     bitstream: str
+    output_option: str  # tells nextpnr to write what the packer reads
+    lut_costs: tuple[int, ...]  # of each of `estimate.Sizes`, fitted to builds
 
     @abstractmethod
     def get_multiplier(self, block: Multiplier) -> Module: ...
@@ -33,7 +42,7 @@ class Family(ABC):
     def get_ram(self, ram: Ram) -> Module: ...
 
     @abstractmethod
-    def ram_cost(self, ram: Ram) -> Resources: ...
+    def ram_cost(self, ram: Ram | RamShape) -> Resources: ...
 
     @abstractmethod
     def clocks(self, oscillator_hz: int) -> dict[int, Any]:
@@ -47,12 +56,8 @@ class Family(ABC):
         """The yosys command, less its output."""
 
     @abstractmethod
-    def place_and_route(self, board: "Board") -> list[str]:
+    def place_and_route(self, board: "Board", planned: Resources) -> list[str]:
         """The nextpnr command, less its input and output."""
-
-    @abstractmethod
-    def output_option(self) -> str:
-        """The nextpnr option that writes what the packer reads."""
 
     @abstractmethod
     def pack(self, routed: str) -> list[str]: ...
@@ -73,5 +78,8 @@ class Board:
     device: tuple[str, ...]  # nextpnr's options for the chip
     loader: str  # openFPGALoader's name for the board
     default_lanes: int  # the most that still builds in minutes
-    safe_hz: int  # a clock that designs of that size meet
-    fill_hz: int  # a clock that full designs meet
+    fullest: float  # the share of the LUTs that can be used and still routed
+    targets: tuple[tuple[int, float], ...]  # (lanes, MHz): the clock that designs of up to that many lanes have met
+
+    def target_hz(self, lanes: int) -> float:
+        return next((mhz for most, mhz in self.targets if lanes <= most), self.targets[-1][1]) * 1e6

@@ -8,14 +8,14 @@ from hebbcore.hdl.arithmetic import extend
 from hebbcore.hdl.multiplier import Multiplier
 from hebbcore.hdl.ram import Ram
 
-from .family import Board, Family, Resources
+from .family import Board, Family, RamShape, Resources
 
 BLOCK_BITS, SHALLOWEST, DEEPEST = 4096, 256, 2048
 LARGE_WIDTH, LARGE_DEPTH = 16, 16384
 VCO_HZ = range(533_000_000, 1_066_000_001)
 
 
-def _padded_depth(ram: Ram) -> int:
+def _padded_depth(ram: Ram | RamShape) -> int:
     """A depth that fills whole blocks: yosys would save a block or two by adding multiplexers that cost timing."""
     return max(SHALLOWEST, min(1 << (ram.depth - 1).bit_length(), -(-ram.depth // DEEPEST) * DEEPEST))
 
@@ -26,6 +26,8 @@ class Ice40(Family):
     widest_front = 1
     operand_bits = 16
     bitstream = "top.bin"
+    output_option = "--asc"
+    lut_costs = (2300, 900, 750, 550, 250, 250)
 
     def get_multiplier(self, block: Multiplier) -> Module:
         """Registered on both sides, since nextpnr does not time the 9 ns inside."""
@@ -53,7 +55,7 @@ class Ice40(Family):
         m.d.comb += block.p.eq(product)
         return m
 
-    def ram_cost(self, ram: Ram) -> Resources:
+    def ram_cost(self, ram: Ram | RamShape) -> Resources:
         if ram.single_port:
             return Resources(0, 0, 0, -(-ram.width // LARGE_WIDTH) * -(-ram.depth // LARGE_DEPTH))
         depth = _padded_depth(ram)
@@ -86,7 +88,9 @@ class Ice40(Family):
 
     def clocks(self, oscillator_hz: int) -> dict[int, Any]:
         loops = [loop for loop in range(1, 129) if oscillator_hz * loop in VCO_HZ]
-        return {round(oscillator_hz * loop / 2**halvings): (loop, halvings) for loop in loops for halvings in range(1, 7)}
+        return {
+            round(oscillator_hz * loop / 2**halvings): (loop, halvings) for loop in loops for halvings in range(1, 7)
+        }
 
     def pll(self, m: Module, platform: Any, setting: Any, clock: Signal, locked: Signal) -> None:
         loop, halvings = setting
@@ -107,11 +111,8 @@ class Ice40(Family):
     def synthesis(self) -> str:
         return "synth_ice40 -device u"
 
-    def place_and_route(self, board: Board) -> list[str]:
+    def place_and_route(self, board: Board, planned: Resources) -> list[str]:
         return ["nextpnr-ice40", *board.device, "--pcf", "top.pcf"]
-
-    def output_option(self) -> str:
-        return "--asc"
 
     def pack(self, routed: str) -> list[str]:
         return ["icepack", routed, self.bitstream]

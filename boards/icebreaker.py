@@ -15,6 +15,6 @@ ICEBREAKER = Board(
     device=("--up5k", "--package", "sg48"),
     loader="ice40_generic",
     default_lanes=1,
-    safe_hz=36_000_000,
-    fill_hz=36_000_000,
+    fullest=0.97,
+    targets=((2, 36),),
 )

@@ -17,8 +17,8 @@ ULX3S_85F = Board(
     device=("--85k", "--package", "CABGA381", "--speed", "6"),
     loader="ulx3s",
     default_lanes=6,
-    safe_hz=100_000_000,
-    fill_hz=110_000_000,
+    fullest=0.7,
+    targets=((6, 125), (52, 130)),
 )
 
 ULX3S_25F = replace(
@@ -28,5 +28,6 @@ ULX3S_25F = replace(
     resources=Resources(luts=24_288, multipliers=28, block_rams=56),
     platform=ULX3S_25F_Platform,
     device=("--25k", "--package", "CABGA381", "--speed", "6"),
-    fill_hz=120_000_000,
+    fullest=0.8,
+    targets=((6, 125), (14, 140)),
 )

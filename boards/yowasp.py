@@ -33,7 +33,9 @@ def run(command: Sequence[str], folder: Path, makes: str) -> None:
         log.info("yosys compiles itself for this machine on first use, which can take a minute or two")
     (folder / makes).unlink(missing_ok=True)
     script = f"import sys, {package}; sys.exit({package}.run_{tool.replace('-', '_')}(sys.argv[1:]))"
-    result = subprocess.run([sys.executable, "-P", "-c", script, *arguments], cwd=folder, capture_output=True, text=True)
+    result = subprocess.run(
+        [sys.executable, "-P", "-c", script, *arguments], cwd=folder, capture_output=True, text=True
+    )
     if result.returncode or not (folder / makes).exists():
         lines = (result.stdout + result.stderr).strip().splitlines()
         raise ToolError(f"{tool} failed in {folder}:\n" + "\n".join(lines[-8:]))

@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-
 from hebbcore.spec.design import Design
 
 from .jit import inlined

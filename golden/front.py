@@ -1,6 +1,5 @@
 """The front end: centring, one exponent per vector, screening, and the annealing schedule."""
 
-
 from hebbcore.spec import formats as f
 from hebbcore.spec.state import PROGRESS, Ints
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -97,4 +97,5 @@ def compiled(rule: str, widths: Widths) -> Callable[..., None]:
                 words[t, -1] = min(round_shift(sweeps.dot(before, before), residual_drop), 0xFFFFFFFF)
 
     # Without Numba's runtime, taking a row of an array costs no reference count.
-    return njit(run, cache=True, nogil=True, _nrt=False)
+    options: dict[str, Any] = {"cache": True, "nogil": True, "_nrt": False}
+    return njit(run, **options)

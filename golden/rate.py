@@ -1,6 +1,5 @@
 """A row's rate: its power, and the narrow floating-point factor that scales its update."""
 
-
 from hebbcore.spec import formats as f
 
 from .arithmetic import Widths, bit_length, magnitude, round_shift, saturate

@@ -1,10 +1,13 @@
-"""Fixed-point operations, written so that each takes one carry chain or as few LUTs as it can."""
+"""Fixed-point operations, written so that each takes one carry chain or as few LUTs as it can.
+
+Amaranth builds an expression anew wherever it is mentioned, so give these functions signals or slices of signals.
+"""
 
 import operator
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Cat, Const, Mux, Value
+from amaranth import Cat, Const, Mux, Shape, Value
 
 from .pipeline import Pipeline, Tap
 
@@ -13,7 +16,7 @@ def extend(value: Any, width: int) -> Any:
     """`value`'s low `width` bits, extended by its sign if it has one."""
     if width <= len(value):
         return value[:width]
-    return Cat(value, (value[-1] if value.shape().signed else Const(0, 1)).replicate(width - len(value)))
+    return (value | Const(0, Shape(width, value.shape().signed))).as_unsigned()
 
 
 def add(a: Any, b: Any, carry: Any, width: int) -> Any:
@@ -34,13 +37,13 @@ def overflows(value: Any, bits: int) -> Any:
 
 
 def saturate(value: Any, bits: int) -> Any:
-    limit = Cat((~value[-1]).replicate(bits - 1), value[-1])
+    limit = Mux(value[-1], 1 << (bits - 1), (1 << (bits - 1)) - 1)
     return Mux(overflows(value, bits), limit, value[:bits]).as_signed()
 
 
 def magnitude(value: Any) -> Any:
     """`value`, or `-value - 1` if that is negative: no carry chain."""
-    return value[:-1] ^ value[-1].replicate(len(value) - 1)
+    return Mux(value[-1], ~value[:-1], value[:-1])
 
 
 def bit_length(value: Any) -> Any:
@@ -73,13 +76,11 @@ def shift_right(pipe: Pipeline, name: str, value: Tap, amount: Tap, width: int, 
     for stage in reversed(range(stages)):
 
         def ranks(shifted: Any, by: Any, stage: int = stage) -> Any:
-            signed = shifted.shape().signed
             for bit in reversed(range(stage * bits // stages, (stage + 1) * bits // stages)):
                 distance = unit << bit
                 kept = min(width + distance - unit, len(shifted))
-                wide = extend(shifted, kept + distance)
-                shifted = Mux(by[bit], wide[distance:], wide[:kept])
-                shifted = shifted.as_signed() if signed else shifted
+                rank = Mux(by[bit], shifted.shift_right(distance), shifted)
+                shifted = pipe.wire(f"{name}_by_{distance}", rank, Shape(kept, shifted.shape().signed))
             return shifted
 
         value = pipe.step(f"{name}_{stage}" if stage else name, ranks, value, amount, optional=stage > 0)

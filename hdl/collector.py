@@ -98,4 +98,3 @@ class Collector(Block):
         with m.If(fetch != taken):
             m.d.sync += places.eq(Mux(fetch, places[1:], Cat(1, places)))
         m.d.comb += fetch.eq(places[0] & (complete != ticket))
-        self.latency: int = word.time + 2

@@ -1,6 +1,7 @@
 """The core's registers, its event counters, and its initialisation."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from amaranth import Const, Mux, Signal
@@ -69,8 +70,11 @@ class Control(Block):
         cursor = Cursor(m, fold, ring, width, self.access, inputs)
         writing = Signal()
 
+        @cache
         def addressed(name: str) -> Any:
-            return pipe.step(f"is_{name}", lambda a: a == REGISTERS[name].address, Tap(bus.address, 0), optional=True).value
+            return pipe.step(
+                f"is_{name}", lambda a: a == REGISTERS[name].address, Tap(bus.address, 0), optional=True
+            ).value
 
         def written(name: str) -> Any:
             return writing & addressed(name)
@@ -93,7 +97,13 @@ class Control(Block):
                 m.d.sync += counter.eq(counter + self.events[name])
 
         described = design.to_dict() | {"pes": fold.pes, "lanes": fold.lanes, "rule": list(RULES).index(design.rule)}
-        fixed = {"identity": IDENTITY, "capacity": fold.tickets, "cycles_per_sample": ring.period, **described, **constants}
+        fixed = {
+            "identity": IDENTITY,
+            "capacity": fold.tickets,
+            "cycles_per_sample": ring.period,
+            **described,
+            **constants,
+        }
         readable = {
             **{name: Const(value) for name, value in fixed.items()},
             **stored,
@@ -124,7 +134,11 @@ class Control(Block):
         m, bus, access = self.m, self.bus, self.access
         # One hot, so that each step of a request is a plain flip-flop.
         steps, beats = Signal(wait + 1), Signal(Cursor.LATENCY + 1)
-        m.d.sync += [steps.eq(steps << 1), beats.eq(beats << 1), access.data.eq(Mux(self.clear, cursor.initial, bus.w_data))]
+        m.d.sync += [
+            steps.eq(steps << 1),
+            beats.eq(beats << 1),
+            access.data.eq(Mux(self.clear, cursor.initial, bus.w_data)),
+        ]
         m.d.sync += [writing.eq(0), bus.done.eq(0), access.write.eq(0), cursor.advance.eq(0)]
         with m.FSM():
             with m.State("BEGIN"):

@@ -25,9 +25,10 @@ DEFAULT_LANES = 8
 class Core(Block):
     """Learns from the vectors on `i`, and gives each one's projections and squared residual on `o`.
 
-    A vector is `beats` beats of `width` values. Values past `inputs` are ignored; those past the `active_inputs`
-    register, which the port `inputs` shows, must be zero. With both streams keeping up, it takes a vector every `period` cycles, and a vector's first
-    output word comes at most `latency` cycles after its last beat. `constants` are further read-only registers.
+    A vector is `beats` beats of `width` values. Values past the design's inputs are ignored; those past the
+    `active_inputs` register, which the port `inputs` shows, must be zero. With both streams keeping up, it takes a
+    vector every `period` cycles, and a vector's first output word comes at most `latency` cycles after its last beat.
+    `constants` are further read-only registers.
     """
 
     i: Any
@@ -35,7 +36,9 @@ class Core(Block):
     bus: Any
     inputs: Any
 
-    def __init__(self, design: Design, fabric: Fabric | None = None, constants: Mapping[str, int] | None = None) -> None:
+    def __init__(
+        self, design: Design, fabric: Fabric | None = None, constants: Mapping[str, int] | None = None
+    ) -> None:
         fabric = fabric or Fabric()
         self.design = design
         self.timing = plan = timing(design, fabric, design.pes or 1, design.lanes or min(design.inputs, DEFAULT_LANES))
@@ -69,7 +72,6 @@ class Core(Block):
                 collector.jobs[index].eq(element.result_job),
                 collector.words[index].eq(element.result),
             ]
-            finish_time = origin + element.finish_time
             origin += element.transit
             elements.append(element)
             source = element
@@ -78,7 +80,9 @@ class Core(Block):
         reads = [pipe.repeat(f"read_{n}", Tap(store.r_data, 0)) for n, store in enumerate(stores)]
         read = pipe.tree("read", operator.or_, reads, fan_in=4, optional=True)
         read_latency = fabric.fast + max(store.read_latency for store in stores) + read.time
-        control = m.submodules.control = Control(fold, plan.ring, self.width, plan.access, read_latency, constants or {})
+        control = m.submodules.control = Control(
+            fold, plan.ring, self.width, plan.access, read_latency, constants or {}
+        )
         access = pipe.repeat("access", Tap(control.access, 0)).value
         pulses = [pipe.repeat(f"saturated_{n}", Tap(e.saturated, 0, control=True)) for n, e in enumerate(elements)]
         saturations = pipe.tree("saturations", operator.add, pulses)
@@ -111,6 +115,4 @@ class Core(Block):
             *(element.headroom.eq(control.headroom) for element in elements),
         ]
         m.d.sync += control.idle.eq(control.pause & front.paused & entry.room & collector.drained)
-        # Through the front end and into the buffer, then at worst a whole period's wait.
-        entered = front.cycles(self.beats) + front.narrow_time + self.period
-        self.latency: int = entered + finish_time + saturations.time + collector.latency
+        self.latency = plan.latency

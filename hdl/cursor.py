@@ -61,9 +61,12 @@ class Cursor:
         # `row_seed` is always that of the next row to begin.
         begins, drawn = Signal(init=1), Signal(s.SEED_BITS, reset_less=True)
         left, right, left_again = s.XORSHIFT
-        mixed = noise ^ noise.shift_left(left)[: s.SEED_BITS]
-        mixed ^= mixed.shift_right(right)
-        mixed ^= mixed.shift_left(left_again)[: s.SEED_BITS]
+        once, twice, mixed = (Signal(s.SEED_BITS, name=name) for name in ("once", "twice", "mixed"))
+        m.d.comb += [
+            once.eq(noise ^ noise.shift_left(left)),
+            twice.eq(once ^ once.shift_right(right)),
+            mixed.eq(twice ^ twice.shift_left(left_again)),
+        ]
         m.d.sync += [drawn.eq(mixed + s.STRIDE), begins.eq(self.reseed)]
         with m.If(begins | (self.advance & row_ends)):
             m.d.sync += [noise.eq(row_seed), row_seed.eq(row_seed + s.STRIDE)]

@@ -115,7 +115,12 @@ class Element(Block):
         components = self._stream.repeat("own_components", Tap(self.components, 0)).value
         self._used = jobs.step("used", lambda j: j.row < components, job)
         self._learning = jobs.step(
-            "learning", lambda valid, used, j: valid & used & j.sample.learning, self._valid, self._used, job, control=True
+            "learning",
+            lambda valid, used, j: valid & used & j.sample.learning,
+            self._valid,
+            self._used,
+            job,
+            control=True,
         )
         self._returned, self._operands = Signal(chunk, name="returned"), Signal(chunk, name="operands")
         self._visit = self._stream.repeat("own_access", Tap(self.access, 0))
@@ -130,6 +135,7 @@ class Element(Block):
             residual=times["after"],
             reuse=times["weight"] + 1 + fold.fabric.ram_latency,
             retiming=MOST_RETIMING if fast else 0,
+            waits=tuple(times[name] - fold.fabric.ram_latency - before[0].time for name in ("before", "w")),
         )
         self.ring = Ring.fit(fold.chunks, fold.rows, self.latencies, fold.least_period)
         self._update(scalars, before, w)
@@ -165,7 +171,9 @@ class Element(Block):
         drop, residual_drop = bits - 2 + f.COARSE, f.residual_drop(bits)
         # The sum starts from half of what will be dropped, which rounds it.
         halves = (1 << residual_drop >> 1, 1 << drop >> 1)
-        total = self._dot("total", before, w, lambda time: Mux(jobs.at(self._last, time) & self._squares_residual, *halves))
+        total = self._dot(
+            "total", before, w, lambda time: Mux(jobs.at(self._last, time) & self._squares_residual, *halves)
+        )
         exact = Tap(total.value.shift_right(drop), total.time)
         y = jobs.step("y", lambda value, used: Mux(used, saturate(value, bits), 0), exact, self._used, hold=True)
         losses = [jobs.step("y_lost", lambda value, used: used & overflows(value, bits), exact, self._used, hold=True)]
@@ -202,8 +210,8 @@ class Element(Block):
         if self._squares_residual:
 
             def limit(value: Any) -> Any:
-                kept = extend(value[residual_drop:], len(value) + f.WORD_BITS)
-                return kept[: f.WORD_BITS] | kept[f.WORD_BITS :].any().replicate(f.WORD_BITS)
+                kept = value[residual_drop:]
+                return Mux(kept.shift_right(f.WORD_BITS).any(), (1 << f.WORD_BITS) - 1, kept[: f.WORD_BITS])
 
             squared = jobs.step("squared", limit, total)
             word = jobs.step("last_word", Mux, self._last, squared, word, optional=True)
@@ -219,8 +227,7 @@ class Element(Block):
         for name, tap in scalars.items():
             value = self._jobs.held(tap, start + self._times[name])
             m.d.comb += [getattr(lane, name).eq(value) for lane in self._lanes]
-        waits = {name: start + self._times[name] - latency - before[0].time for name in ("before", "w")}
-        depth = 1 << max(waits.values()).bit_length()
+        depth = self.ring.waiting_depth(self.latencies)
 
         def address(name: str, behind: int) -> Signal:
             counter = Signal(range(depth), init=-behind % depth, name=name)
@@ -228,14 +235,14 @@ class Element(Block):
             return counter
 
         written = address("waiting_write", 0)
-        for name, taps in (("before", before), ("w", w)):
+        for name, taps, wait in zip(("before", "w"), (before, w), self.latencies.waits, strict=True):
             ram = Ram(signed(self._design.data_bits), depth, latency, self._fold.lanes)
             m.submodules[f"waiting_{name}"] = ram
             m.d.comb += [
                 ram.w_addr.eq(written),
                 ram.w_data.eq(Cat(tap.value for tap in taps)),
                 ram.w_en.eq(-1),
-                ram.r_addr.eq(address(f"waiting_{name}_read", waits[name])),
+                ram.r_addr.eq(address(f"waiting_{name}_read", start + wait)),
                 ram.r_en.eq(1),
                 *(getattr(lane, name).eq(ram.r_data[number]) for number, lane in enumerate(self._lanes)),
             ]
@@ -281,7 +288,7 @@ class Element(Block):
 
         written = start + self._times["weight"]
         w_addr, r_en = address("write_address", written), either("read_enable", visit.read, 1)
-        to_weights = self._here & (visit.plane == Plane.WEIGHTS)
+        to_weights = self._stream.wire("to_weights", self._here & (visit.plane == Plane.WEIGHTS))
         in_lane = [to_weights & (visit.lane == number) for number in range(fold.lanes)]
         learning = jobs.held(self._learning, written - 1)
         w_en = either("write_enable", Mux(visit.write, Cat(in_lane), 0), learning.replicate(fold.lanes), control=True)
@@ -301,7 +308,9 @@ class Element(Block):
         fetch, keep = power.time - latency - 1, new_power.time
         m.d.comb += [
             powers.r_addr.eq(either("power_read_row", visit.row, jobs.at(self._job, fetch).row)),
-            powers.r_en.eq(either("power_read", visit.read, jobs.at(self._learning, fetch) & jobs.metronome.strobe(fetch))),
+            powers.r_en.eq(
+                either("power_read", visit.read, jobs.at(self._learning, fetch) & jobs.metronome.strobe(fetch))
+            ),
             power.value.eq(powers.r_data),
             powers.w_addr.eq(either("power_write_row", visit.row, jobs.at(self._job, keep).row)),
             powers.w_data.eq(either("power_written", visit.data, new_power.value)),
@@ -327,10 +336,12 @@ class Element(Block):
         jobs = self._jobs
         flags = [Tap(lane.saturated, self.ring.start + self._times["saturated"]) for lane in self._lanes]
         in_lanes = jobs.accumulate("lanes_lost", 1, operator.or_, 0, self._stream.tree("lost", operator.or_, flags, 4))
-        lost = jobs.step("job_lost", lambda valid, *any_: valid & Cat(any_).any(), self._valid, in_lanes, *losses, control=True)
+        lost = jobs.step(
+            "job_lost", lambda valid, *any_: valid & Cat(any_).any(), self._valid, in_lanes, *losses, control=True
+        )
         saturated = jobs.pulse("saturated_pulse", lost)
         time = max(saturated.time, power_time + 1)
         done = Tap(jobs.at(self._valid, time) & jobs.at(self._last, time), time)
         finished = jobs.pulse("finished_pulse", done)
         self.m.d.comb += [self.saturated.eq(saturated.value), self.finished.eq(finished.value)]
-        self.finish_time: int = (self._fold.rows - 1) * self.ring.lap_cycles + finished.time
+        self.finish_time: int = finished.time

@@ -64,7 +64,11 @@ class Entry(Block):
                 m.d.sync += [group.eq(1), ram.w_addr.eq(0), full.eq(1)]
 
         m.d.sync += self.o_valid.eq(Metronome(m, period).strobe(JOB_TIME - 1) & full & self.ticket_free)
-        m.d.comb += [self.o_job.sample.eq(self.sample), self.o_job.ticket.eq(self.admitted), self.o_vector.eq(ram.r_data)]
+        m.d.comb += [
+            self.o_job.sample.eq(self.sample),
+            self.o_job.ticket.eq(self.admitted),
+            self.o_vector.eq(ram.r_data),
+        ]
         fetch = Pipeline(m, False).at(Tap(self.o_valid, JOB_TIME, control=True), -latency - 1)
         with m.If(self.o_valid):
             m.d.sync += [full.eq(0), self.admitted.eq(self.admitted + 1)]

@@ -17,10 +17,11 @@ from . import layouts
 from .annealer import Annealer
 from .arithmetic import add, add_rounded, bit_length, choose, magnitude, minimum, shift_right
 from .fabric import Fabric
-from .pipeline import STEADY, Block, Pipeline, Tap
+from .pipeline import STEADY, Block, Pipeline, Tap, tree_levels
 from .ram import Ram
 from .screen import Screen
 
+FAN_IN = 4
 EVENTS = data.StructLayout({"quiet": 1, "outliers": 1, "clipped": 1})
 
 
@@ -29,7 +30,7 @@ class Front(Block):
 
     Once `i.ready` is high it stays so until the vector is complete, unless `pause` comes before its first beat.
     The second pass waits for `room`, begins with a pulse on `started`, and gives its beats `narrow_time` cycles later;
-    `sample` holds from one start to the next. Starts can be `cycles(beats)` apart.
+    `sample` holds from one start to the next.
     """
 
     i: Any
@@ -116,7 +117,11 @@ class Front(Block):
         with m.Elif(self.i.ready & self.pause & (beat == 0)):
             m.d.sync += [self.i.ready.eq(0), resting.eq(1)]
         m.d.comb += self.paused.eq(resting)
-        self.cycles = lambda beats: beats + max(mean_written + 1, beats) + judged - 1
+        self._mean_written, self._judged = mean_written, judged - tree_levels(width, FAN_IN)
+
+    def cycles(self, beats: int, width: int) -> int:
+        """The least time from one start to the next, for a front end like this one but of any size."""
+        return beats + self._judged + tree_levels(width, FAN_IN) - 1 + max(self._mean_written + 1, beats)
 
     def _centre(self, last: Tap) -> tuple[list[Tap], list[Tap], list[Tap]]:
         """Subtract the mean: from the input in the first pass, and from its stored copy in the second."""
@@ -135,7 +140,9 @@ class Front(Block):
             centred.append(
                 pipe.step(
                     f"centred_{n}",
-                    lambda x, mu: x.shift_left(f.CENTRED_FRACTION) - mu.shift_right(f.MEAN_FRACTION - f.CENTRED_FRACTION),
+                    lambda x, mu: (
+                        x.shift_left(f.CENTRED_FRACTION) - mu.shift_right(f.MEAN_FRACTION - f.CENTRED_FRACTION)
+                    ),
                     values[n],
                     means[n],
                 )
@@ -143,14 +150,14 @@ class Front(Block):
         return values, means, centred
 
     def _measure(self, values: list[Tap], centred: list[Tap]) -> tuple[Tap, Tap, Tap]:
-        """Over the first pass: the centred values' bits, the bits of the steps from the last sample, and any clipping."""
+        """Over the first pass: the bits of the centred values and of the steps from the last sample; any clipping."""
         pipe, time = self._pipe, self._fabric.ram_latency + self._fabric.fast
         previous = self._rams[Plane.PREVIOUS].r_data
         steps = [pipe.step(f"step_{n}", operator.sub, x, Tap(previous[n], time)) for n, x in enumerate(values)]
         rails = [pipe.step(f"rail_{n}", lambda x: magnitude(x).all(), x) for n, x in enumerate(values)]
 
         def collect(name: str, taps: list[Tap]) -> Tap:
-            term = pipe.tree(f"{name}_tree", operator.or_, taps, fan_in=4)
+            term = pipe.tree(f"{name}_tree", operator.or_, taps, FAN_IN)
             total = Signal(len(term.value), name=name, reset_less=True)
             valid = pipe.at(self._gathered, term.time)
             with self.m.If(self.started | self.clear):
@@ -233,7 +240,7 @@ class Front(Block):
 
         r_addr = either("read_beat", visit.address, self._beat.value, optional=True)
         r_en = either("read", visit.read, self._gathered.value | self._emitted.value, optional=True)
-        choices = []
+        choices: list[tuple[Any, Any]] = []
         for plane, (enable, taps) in writes.items():
             ram, time, name = rams[plane], taps[0].time, plane.name.lower()
             chosen = Cat((visit.plane == plane) & (visit.lane == n) for n in range(self._width))

@@ -36,6 +36,14 @@ class Lane(Block):
     While `load` is high, `weight` is `data` one cycle later.
     """
 
+    load: Signal
+    data: Signal
+    w: Signal
+    low: Signal
+    after: Signal
+    weight: Signal
+    saturated: Signal
+
     def __init__(self, design: Design, fabric: Fabric) -> None:
         bits, fine = design.data_bits, fine_bits(design, fabric)
         super().__init__(
@@ -110,8 +118,5 @@ class Lane(Block):
             limited.eq(overflows(moved, bits) & ~self.load),
             other.eq(self.load | (limited & ~moved[-1])),
         ]
-        body = Mux(limited, other.replicate(bits - 1), Mux(other, self.data[:-1], moved[: bits - 1]))
+        body = Mux(limited, Mux(other, (1 << (bits - 1)) - 1, 0), Mux(other, self.data[:-1], moved[: bits - 1]))
         return Cat(body, Mux(self.load, self.data[-1], moved[-1]))
-
-    load: Signal
-    data: Signal

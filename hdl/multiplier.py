@@ -61,14 +61,11 @@ def _multiply_in_logic(pipe: Pipeline, name: str, a: Tap, b: Tap) -> Tap:
         """`value` times a digit; one too small if the digit is negative, except for the first."""
         odd, sign = code[2 * index], negative(code, index)
         double = code[2 * index + 1] if index == count - 1 else sign
-        term = Mux(odd, extend(value, width), Mux(double, extend(value.shift_left(1), width), 0))
-        term = (term ^ sign.replicate(width)).as_signed()
+        size = pipe.wire(f"{name}_size_{index}", Mux(odd, value, Mux(double, value.shift_left(1), 0)), signed(width))
+        term = Mux(sign, ~size, size)
         return term if index else add(term, Const(0, 1), sign, width)
 
-    terms = [
-        (i, pipe.step(f"{name}_term_{i}", lambda v, c, i=i: partial(v, c, i), a, digits))
-        for i in range(count)
-    ]
+    terms = [(i, pipe.step(f"{name}_term_{i}", lambda v, c, i=i: partial(v, c, i), a, digits)) for i in range(count)]
     while len(terms) > 1:
         merged = []
         for (low, lower), (high, upper) in zip(terms[::2], terms[1::2], strict=False):

@@ -15,6 +15,11 @@ KEEP_COPY = "hebbcore_copy"  # marks registers that synthesis must not merge wit
 STEADY = 1 << 30  # the span of a value that holds still for as long as it is needed
 
 
+def tree_levels(taps: int, fan_in: int) -> int:
+    """The stages that `Pipeline.tree` takes."""
+    return 0 if taps == 1 else 1 + tree_levels(-(-taps // fan_in), fan_in)
+
+
 class Block(wiring.Component):
     """A component that is wired up when it is constructed, so that its latencies are known before elaboration."""
 
@@ -108,6 +113,12 @@ class Pipeline:
         self.m.d["sync" if registered else "comb"] += signal.eq(value)
         return Tap(signal, time + registered, span, control)
 
+    def wire(self, name: str, value: Any, shape: Any = None) -> Signal:
+        """A name for `value`, so that it is built once however often it is used."""
+        signal = Signal(shape or value.shape(), name=name)
+        self.m.d.comb += signal.eq(value)
+        return signal
+
     def repeat(self, name: str, tap: Tap) -> Tap:
         """An optional register on a long wire or a wide fan-out, of this user's own."""
         return self.keep(self.step(name, lambda value: value, tap, optional=True, control=tap.control))
@@ -119,7 +130,12 @@ class Pipeline:
         return tap
 
     def tree(
-        self, name: str, combine: Callable[[Any, Any], Any], taps: Sequence[Tap], fan_in: int = 2, optional: bool = False
+        self,
+        name: str,
+        combine: Callable[[Any, Any], Any],
+        taps: Sequence[Tap],
+        fan_in: int = 2,
+        optional: bool = False,
     ) -> Tap:
         """Reduce `taps` to one, with a register after every `fan_in`."""
 

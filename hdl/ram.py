@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal
+from amaranth import Module, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
@@ -41,6 +41,10 @@ class Ram(wiring.Component):
             }
         )
 
+    @property
+    def reading(self) -> Value:
+        return self.r_en & ~self.w_en.any() if self.single_port else self.r_en
+
     def elaborate(self, platform: Any) -> Any:
         return platform.get_ram(self) if hasattr(platform, "get_ram") else self.portable()
 
@@ -57,7 +61,7 @@ class Ram(wiring.Component):
                 write.data.eq(self.w_data[field]),
                 write.en.eq(self.w_en[field]),
                 read.addr.eq(self.r_addr),
-                read.en.eq(Mux(self.w_en.any(), 0, self.r_en) if self.single_port else self.r_en),
+                read.en.eq(self.reading),
                 self.r_data[field].eq(pipe.at(Tap(read.data, 1), self.latency)),
             ]
         return m

@@ -29,7 +29,7 @@ def row_rate(
     bits, fine = design.update_bits, fine_bits(design, fabric)
     offset = f.GUARD - (design.data_bits - 1)
 
-    length = jobs.step("length", lambda value: bit_length(magnitude(value)), y)
+    length = jobs.step("length", lambda value: bit_length(jobs.wire("y_magnitude", magnitude(value))), y)
     leading = shift_right(jobs, "leading", Tap(y.value.shift_left(bits), y.time, y.span), length, bits + 1)
     # Rounding can only carry out of the largest positive mantissa, which stays as it is.
     mantissa = jobs.step(
@@ -65,7 +65,7 @@ def _add_square(
     lead = jobs.step("lead", lambda word, s: word[fraction:] - s, power, scale)
     exponent = jobs.step("power_exponent", lambda word, s, d: Mux(d < 0, s, word[fraction:]), power, scale, lead)
     # Five bits of shift can move the whole square out, so a larger lead stops there.
-    drop = jobs.step("square_drop", lambda d: Mux(d < 0, 0, d[:5] | d[5:].any().replicate(5)), lead)
+    drop = jobs.step("square_drop", lambda d: Mux(d < 0, 0, Mux(d[5:].any(), 31, d[:5])), lead)
     aligned = square.value[:-1].shift_left(fraction + 1 - 2 * (design.update_bits - 1))
     term = shift_right(jobs, "square_term", Tap(aligned, square.time, square.span), drop, len(aligned), 2)
     total = jobs.step(

@@ -15,6 +15,7 @@ class Latencies:
     residual: int  # from a chunk's start in the second sweep to its residual
     reuse: int  # from there until the first sweep may use its new weights
     retiming: int
+    waits: tuple[int, ...]  # how much longer than `Ring.start` each vector is held in RAM
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,9 @@ class Ring:
     def period(self) -> int:
         """Cycles per sample."""
         return self.slots * self.chunks
+
+    def waiting_depth(self, latencies: Latencies) -> int:
+        return 1 << (self.start + max(latencies.waits)).bit_length()
 
     @property
     def lap_cycles(self) -> int:

@@ -13,6 +13,7 @@ from .element import Element, Fold
 from .entry import entry_cycles
 from .fabric import Fabric
 from .front import Front
+from .pipeline import tree_levels
 from .ring import Latencies, Ring
 
 
@@ -20,12 +21,17 @@ from .ring import Latencies, Ring
 class Timing:
     fold: Fold
     ring: Ring
+    latencies: Latencies
     width: int  # values per beat of the input; it divides the lanes
+    latency: int  # a bound on the cycles from a vector's last beat to its first output word
+
+    @property
+    def beats(self) -> int:
+        return -(-self.fold.design.inputs // self.width)
 
     @property
     def access(self) -> Any:
-        beats = -(-self.fold.design.inputs // self.width)
-        return layouts.access(self.fold.pes * self.fold.rows, self.fold.lanes, max(self.ring.period, beats))
+        return layouts.access(self.fold.pes * self.fold.rows, self.fold.lanes, max(self.ring.period, self.beats))
 
 
 def source_latency(fabric: Fabric) -> int:
@@ -36,13 +42,15 @@ def source_latency(fabric: Fabric) -> int:
 def timing(design: Design, fabric: Fabric, pes: int, lanes: int) -> Timing:
     """The shortest period for this fold, and the narrowest front end that keeps up with it."""
     fold = Fold(design, fabric, pes, lanes)
-    latencies = _element_latencies(_formats(design), fabric, (lanes - 1).bit_length())
+    element, front = _probes(replace(design.unfolded(), inputs=1, components=1), fabric)
+    latencies = replace(element.latencies, scalars=element.latencies.scalars + tree_levels(lanes, 2))
 
     def ring(width: int) -> Ring:
         beats = -(-design.inputs // width)
-        front, narrow_time = _front_latencies(_formats(design), fabric, 4 ** ((width - 1).bit_length() + 1 >> 1) // 4 + 1)
         words = design.components + 1  # the output gives one a cycle
-        least = max(words, front(beats) + source_latency(fabric), entry_cycles(fold, beats, narrow_time))
+        least = max(
+            words, front.cycles(beats, width) + source_latency(fabric), entry_cycles(fold, beats, front.narrow_time)
+        )
         return Ring.fit(fold.chunks, fold.rows, latencies, least)
 
     widths = [width for width in range(1, min(lanes, fabric.widest_front or lanes) + 1) if lanes % width == 0]
@@ -50,24 +58,18 @@ def timing(design: Design, fabric: Fabric, pes: int, lanes: int) -> Timing:
     width = next(width for width in widths if ring(width) == best)
     # A sample keeps its ticket through every row, and while its outputs are read.
     transit = pes * (fold.rows * best.lap_cycles + 1)
+    # A vector may wait for the one before it and then for its slot; after its last lap come the trees and the queue.
+    last_sweep = element.finish_time - element.ring.start + tree_levels(lanes, 4)
+    latency = 2 * best.period + front.narrow_time + transit + fold.chunks + last_sweep + 2 * tree_levels(pes, 2) + 8
     tickets = 1 << (transit // best.period + 3).bit_length()
-    return Timing(replace(fold, least_period=best.period, tickets=tickets), best, width)
-
-
-def _formats(design: Design) -> Design:
-    return replace(design.unfolded(), inputs=1, components=1)
+    return Timing(replace(fold, least_period=best.period, tickets=tickets), best, latencies, width, latency)
 
 
 @cache
-def _element_latencies(formats: Design, fabric: Fabric, tree_levels: int) -> Latencies:
-    lanes = (1 << tree_levels) // 2 + 1
-    probe = Element(Fold(formats, fabric, 1, lanes), layouts.access(1, 1, 1))
-    Fragment.get(probe, None)
-    return probe.latencies
-
-
-@cache
-def _front_latencies(formats: Design, fabric: Fabric, width: int) -> Any:
-    probe = Front(formats, fabric, width, layouts.access(1, 1, 1))
-    Fragment.get(probe, None)
-    return probe.cycles, probe.narrow_time
+def _probes(formats: Design, fabric: Fabric) -> tuple[Element, Front]:
+    """The smallest blocks of their kind. Larger ones differ in timing only by their trees."""
+    access = layouts.access(1, 1, 1)
+    probes = Element(Fold(formats, fabric, 1, 1), access), Front(formats, fabric, 1, access)
+    for probe in probes:
+        Fragment.get(probe, None)  # or Amaranth warns that it was never used
+    return probes

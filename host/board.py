@@ -20,7 +20,7 @@ from hebbcore.spec.state import COUNTS, PROGRESS, Ints, Outputs, Settings, State
 from .link import Link, Request, Transport
 
 REPLAY_CYCLES = 1 << 19  # per request: short enough that even a simulated board soon answers the next
-BYTES_PER_BATCH = 1 << 20  # samples are turned into bytes this many at a time
+VALUES_PER_PIECE = 1 << 17  # about a second of the serial line
 
 
 class Board(Learner):
@@ -40,6 +40,10 @@ class Board(Learner):
         self.clock_hz, self.cycles_per_sample = told["clock_hz"], told["cycles_per_sample"]
         self.replay_rows, self._capacity = told["replay_rows"], told["capacity"]
         self._earlier_counts = np.zeros(len(COUNTS), np.int64)  # the board's counters can be cleared but not loaded
+
+    @property
+    def piece(self) -> int:
+        return max(VALUES_PER_PIECE // self.design.inputs, 1)
 
     def select(self, design: Design, seed: int = 0) -> None:
         """Set the board to a problem of at most its built size, and reset it."""
@@ -75,16 +79,20 @@ class Board(Learner):
             for start in range(0, total, p.MOST_WORDS)
         )
         words = np.frombuffer(self._finish([_write("plane", Plane.WEIGHTS), *reads]), "<u4")
-        numbers = np.array(list(self._read_all([*PROGRESS, *COUNTS]).values()), np.int64)
-        progress, counts = np.split(numbers, [len(PROGRESS)])
-        return planes.from_words(words, self.built, self.design, progress, counts + self._earlier_counts)
+        progress = np.array(list(self._read_all(list(PROGRESS)).values()), np.int64)
+        return planes.from_words(words, self.built, self.design, progress, self.read_counts())
+
+    def read_counts(self) -> Ints:
+        return self._earlier_counts + np.array(list(self._read_all(list(COUNTS)).values()), np.int64)
 
     def close(self) -> None:
         self.link.transport.close()
 
     def _write_state(self, state: State) -> None:
         payload = planes.to_words(state, self.built).astype("<u4").tobytes()
-        writes = (Request(Operation.REGISTER, REGISTERS["window"].address, part) for part in _cut(payload, p.WORD_BYTES))
+        writes = (
+            Request(Operation.REGISTER, REGISTERS["window"].address, part) for part in _cut(payload, p.WORD_BYTES)
+        )
         self._finish([_write("plane", Plane.WEIGHTS), *writes])
         self.write_registers(**{name: state[name] for name in PROGRESS}, **dict.fromkeys(COUNTS, 0))
         self._earlier_counts = state.counts.copy()
@@ -134,11 +142,8 @@ class Board(Learner):
         for _, count in zip(replies, pieces, strict=True):
             yield count
 
-    def _piece(self) -> int:
-        return max(BYTES_PER_BATCH // 4 // self.design.inputs, 1)
-
     def _payloads(self, samples: NDArray[np.int32], order: Ints, most: int = p.MOST_PAYLOAD) -> Iterator[bytes]:
-        size, rows = p.value_bytes(self.design.input_bits), self._piece()
+        size, rows = p.value_bytes(self.design.input_bits), self.piece
         for start in range(0, len(order), rows):
             values = samples[order[start : start + rows]].astype("<i4", copy=False).reshape(-1, 1)
             yield from _cut(values.view(np.uint8)[:, :size].tobytes(), size, most)

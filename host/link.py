@@ -54,7 +54,9 @@ class Link:
         self._decoder = p.Decoder()
         self._open: deque[tuple[bytes, int]] = deque()
         self._oldest = 0
-        greeting = self._frame(Kind.SYNC, 0) + self._encode(Request(Operation.REGISTER, CORE["identity"].address, words=1))
+        # A repeated greeting may yet wipe the board and lose its second half, so retries send that half again.
+        self._first = self._encode(Request(Operation.REGISTER, CORE["identity"].address, words=1))
+        greeting = self._frame(Kind.SYNC, 0) + self._first
         expected = b"\0" + IDENTITY.to_bytes(p.WORD_BYTES, "little")
         deadline = time.monotonic() + self.silence
         other_version = False
@@ -110,7 +112,8 @@ class Link:
                 raise BoardError(f"the board on {self.transport.name} is alive but does not finish a request")
             if not received or now - asked > 2 * self.patience or (missed and asked_for != self._oldest):
                 # Asking from one reply too early makes even a busy board show that it is alive.
-                self.transport.write(self._frame(Kind.RESEND, self._oldest - 1) + b"".join(f for f, _ in self._open))
+                again = [self._first] * (self._oldest == 1) + [frame for frame, _ in self._open]
+                self.transport.write(self._frame(Kind.RESEND, self._oldest - 1) + b"".join(again))
                 self.retries += 1
                 asked, asked_for = now, self._oldest
 

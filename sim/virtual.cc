@@ -2,34 +2,37 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "top.cc"
+#include "Vtop.h"
 
-using Top = cxxrtl_design::p_top;
+#define EXPORTED extern "C" __attribute__((visibility("default")))
 
-extern "C" Top *board_open() { return new Top; }
+struct Board {
+    VerilatedContext context;
+    Vtop top{&context};
+};
 
-extern "C" void board_close(Top *top) { delete top; }
+EXPORTED Board *board_open() { return new Board; }
 
-// Runs until the board is idle, `out` is full or `cycles` have passed. Updates the three counts to what was used.
+EXPORTED void board_close(Board *board) { delete board; }
+
+// Runs until the board is idle, `out` is full or `cycles` have passed, and sets the three counts to what it used.
 // Returns whether the board has more to do.
-extern "C" bool board_run(Top *top, const uint8_t *in, size_t *in_size, uint8_t *out, size_t *out_size, size_t *cycles) {
+EXPORTED bool board_run(Board *board, const uint8_t *in, size_t *in_size, uint8_t *out, size_t *out_size, size_t *cycles) {
+    Vtop &top = board->top;
     size_t taken = 0, given = 0, cycle = 0;
     bool busy = true;
-    top->p_tx____ready.set(true);
+    top.tx___05Fready = 1;
     for (; busy && cycle < *cycles && given < *out_size; cycle++) {
-        // Every output is a function of registers alone, so what this edge samples is what it leaves on the ports.
-        bool offered = taken < *in_size;
-        top->p_rx____valid.set(offered);
-        top->p_rx____payload.set<uint8_t>(offered ? in[taken] : 0);
-        top->p_clk.set(false);
-        top->prev_p_clk = top->p_clk;
-        top->p_clk.set(true);
-        top->eval();
-        taken += offered && top->p_rx____ready.get<bool>();
-        if (top->p_tx____valid.get<bool>())
-            out[given++] = top->p_tx____payload.get<uint8_t>();
-        busy = offered || top->p_busy.get<bool>();
-        top->commit();
+        top.rx___05Fvalid = taken < *in_size;
+        top.rx___05Fpayload = top.rx___05Fvalid ? in[taken] : 0;
+        top.clk = 0;
+        top.eval();
+        taken += top.rx___05Fvalid && top.rx___05Fready;
+        if (top.tx___05Fvalid)
+            out[given++] = top.tx___05Fpayload;
+        busy = top.rx___05Fvalid || top.busy;
+        top.clk = 1;
+        top.eval();
     }
     *in_size = taken, *out_size = given, *cycles = cycle;
     return busy;

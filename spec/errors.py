@@ -19,3 +19,7 @@ class BoardError(HebbcoreError, OSError):
 
 class ToolError(HebbcoreError, RuntimeError):
     """A simulator, compiler or FPGA tool is missing or failed."""
+
+
+class DataWarning(UserWarning):
+    """Some samples were left out or clipped, or the arithmetic saturated."""

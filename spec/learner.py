@@ -20,6 +20,11 @@ class Learner(ABC):
 
     design: Design
 
+    @property
+    def piece(self) -> int:
+        """How many samples take a fraction of a second."""
+        return max(UPDATES_PER_PIECE // (max(self.design.inputs, 64) * self.design.components), 1)
+
     @abstractmethod
     def reset(self, seed: int = 0) -> None:
         """Forget everything: initial weights from `seed`, and default settings."""
@@ -31,6 +36,10 @@ class Learner(ABC):
     @abstractmethod
     def read_state(self) -> State:
         """Everything learned so far."""
+
+    def read_counts(self) -> Ints:
+        """The part of the state that `state.COUNTS` names."""
+        return self.read_state().counts
 
     def write_state(self, state: State) -> None:
         """Continue from `state`."""
@@ -72,12 +81,9 @@ class Learner(ABC):
     def _present(self, samples: NDArray[np.int32], order: Ints) -> None: ...
 
     def _replay(self, samples: NDArray[np.int32], steps: int, seed: int) -> Iterator[int]:
-        for order in shuffled_steps(seed, len(samples), steps, self._piece()):
+        for order in shuffled_steps(seed, len(samples), steps, self.piece):
             self._present(samples, order)
             yield len(order)
-
-    def _piece(self) -> int:
-        return max(UPDATES_PER_PIECE // (max(self.design.inputs, 64) * self.design.components), 1)
 
     def _checked(self, samples: ArrayLike) -> NDArray[np.int32]:
         array = np.asarray(samples)

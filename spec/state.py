@@ -117,8 +117,8 @@ class Outputs:
         return self.words[:, 0].view(np.int32) & ((1 << f.EXPONENT_BITS) - 1)
 
     @property
-    def verdicts(self) -> NDArray[np.uint32]:
-        return (self.words[:, 0] >> f.EXPONENT_BITS) & ((1 << f.VERDICT_BITS) - 1)
+    def verdicts(self) -> NDArray[np.int32]:
+        return (self.words[:, 0].view(np.int32) >> f.EXPONENT_BITS) & ((1 << f.VERDICT_BITS) - 1)
 
     @property
     def _scale(self) -> NDArray[np.int32]:

@@ -32,6 +32,8 @@ class Shuffler(wiring.Component):
         key, steps, epoch_ends = Signal(s.SEED_BITS), Signal(s.SHUFFLE_ROUNDS + 2, init=1), Signal()
         m.d.sync += [mask.eq(Cat(self.last[i:].any() for i in range(len(mask)))), epoch_ends.eq(counter == mask)]
 
+        added = Signal.like(index)
+        m.d.comb += added.eq((index + index.shift_left(s.SHUFFLE_LEFT) + key) & mask)
         with m.If(self.o.ready):
             m.d.sync += self.o.valid.eq(0)
         with m.If(~(steps[-1] & self.o.valid)):
@@ -39,7 +41,6 @@ class Shuffler(wiring.Component):
         with m.If(steps[0]):
             m.d.sync += index.eq(counter)
         with m.Elif(~steps[-1]):
-            added = (index + index.shift_left(s.SHUFFLE_LEFT) + key) & mask
             near, far = s.SHUFFLE_RIGHT
             m.d.sync += [index.eq(added ^ added[near:] ^ added[far:]), key.eq(key.rotate_right(s.KEY_TURN))]
         with m.Elif(~self.o.valid):

@@ -1,0 +1,172 @@
+"""From a plan to a bitstream that meets timing, or to none."""
+
+import hashlib
+import json
+import logging
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass, replace
+from importlib import metadata
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from joblib import Parallel, delayed
+
+from hebbcore.hdl.link.system import SerialCore
+from hebbcore.hdl.pipeline import KEEP_COPY
+from hebbcore.spec.errors import ToolError
+from hebbcore.spec.files import cache_folder, source_digest
+
+from . import top, yowasp
+from .catalogue import BOARDS, find_board
+from .planner import Plan, clock_at_most
+
+log = logging.getLogger("hebbcore")
+
+REPORT = "report.json"
+LOGS = ("yosys.log", "nextpnr.log")
+SLOWER_CLOCKS = 2  # how often a build that misses the planned clock starts again at a lower one
+MARGIN = 0.97  # of the best figure so far, for the lower clock
+
+SCRIPT = f"""\
+read_rtlil top.il
+# The gateware never reads a word while it writes it, so its RAMs need no bypass logic.
+setparam -set COLLISION_X_MASK 1'1 t:$memrd_v2 r:CLK_ENABLE>0 %i
+proc
+# Reset follows power-up. An initial value of one would cost an iCE40 two inverters.
+setattr -unset init top.serial*/w:*
+setattr -set keep 1 a:{KEEP_COPY} %ci1:+$dff[Q] t:$dff %i
+{{synthesis}} -top top
+check -assert
+write_json top.json
+"""
+
+
+@dataclass(frozen=True)
+class Routed:
+    seed: int
+    fmax_hz: float
+    utilisation: dict[str, dict[str, int]]
+    products: dict[str, bytes]  # by file name; a bitstream only if it meets timing
+
+
+def synthesise(plan: Plan, folder: Path) -> dict[str, bytes]:
+    """Leave the sources and the netlist in `folder`; return the files that place and route needs."""
+    core = SerialCore(plan.design, plan.timing.fold.fabric, plan.clock_hz, plan.replay_rows)
+    sources = top.sources(plan.board, core, plan.clock_hz)
+    for name, text in (sources | {"top.ys": SCRIPT.format(synthesis=plan.board.family.synthesis())}).items():
+        (folder / name).write_text(text)
+    yowasp.run(["yosys", "-q", "-l", LOGS[0], "top.ys"], folder, "top.json")
+    return {name: (folder / name).read_bytes() for name in (*sources, "top.json", LOGS[0]) if name != "top.il"}
+
+
+def route(plan: Plan, inputs: dict[str, bytes], seed: int) -> Routed:
+    """One try. It shares no folder with its caller, so any joblib backend can run it."""
+    family = plan.board.family
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for name, content in inputs.items():
+            (folder / name).write_bytes(content)
+        command = [
+            *family.place_and_route(plan.board, plan.resources),
+            "--json",
+            "top.json",
+            family.output_option,
+            "top.txt",
+        ]
+        options = ["--freq", str(plan.clock_hz / 1e6), "--seed", str(seed), "--timing-allow-fail"]
+        yowasp.run([*command, *options, "--report", REPORT, "-q", "-l", LOGS[1]], folder, REPORT)
+        report = json.loads((folder / REPORT).read_text())
+        fmax_hz = min(clock["achieved"] for clock in report["fmax"].values()) * 1e6
+        names = list(LOGS)
+        if fmax_hz >= plan.clock_hz:
+            yowasp.run(family.pack("top.txt"), folder, family.bitstream)
+            names.append(family.bitstream)
+        return Routed(seed, fmax_hz, report["utilization"], {name: (folder / name).read_bytes() for name in names})
+
+
+def build(
+    plan: Plan, folder: Path, seeds: int = 2, jobs: int = 1, keep_clock: bool = False, rebuild: bool = False
+) -> dict[str, Any]:
+    """Write the bitstream, its report and the tools' logs to `folder`, and return the report.
+
+    Up to `seeds` placements are tried, `jobs` at a time. If all miss, the clock is lowered unless `keep_clock`.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in (REPORT, *LOGS, *{board.family.bitstream for board in BOARDS.values()}):
+        (folder / name).unlink(missing_ok=True)
+    kept = cache_folder() / "builds" / _key(plan, keep_clock)
+    if kept.exists() and not rebuild:
+        log.info("this design was built before, and nothing has changed")
+    else:
+        products = _close_timing(plan, folder, seeds, jobs, keep_clock)
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        staged = Path(tempfile.mkdtemp(dir=kept.parent))
+        for name, content in products.items():
+            (staged / name).write_bytes(content)
+        shutil.rmtree(kept, ignore_errors=True)
+        staged.rename(kept)
+    for path in sorted(kept.iterdir(), key=lambda path: path.name == REPORT):  # the report marks a complete build
+        shutil.copyfile(path, folder / path.name)
+    report: dict[str, Any] = json.loads((folder / REPORT).read_text())
+    return report
+
+
+def _close_timing(plan: Plan, folder: Path, seeds: int, jobs: int, keep_clock: bool) -> dict[str, bytes]:
+    for lowered in range(SLOWER_CLOCKS + 1):
+        log.info("synthesising %s for %s at %g MHz", plan.design, plan.board.name, plan.clock_hz / 1e6)
+        with tempfile.TemporaryDirectory() as scratch:
+            inputs = synthesise(plan, Path(scratch))
+        tries: list[Routed] = []
+        for first in range(1, seeds + 1, jobs):
+            batch = range(first, min(first + jobs, seeds + 1))
+            log.info("placing and routing with seed %s", ", ".join(map(str, batch)))
+            tries += Parallel(len(batch), prefer="threads")(delayed(route)(plan, inputs, seed) for seed in batch)
+            best = max(tries, key=lambda routed: routed.fmax_hz)
+            if best.fmax_hz >= plan.clock_hz:
+                return best.products | {REPORT: json.dumps(_report(plan, best), indent=2).encode() + b"\n"}
+            log.info("the best so far reaches %.1f MHz", best.fmax_hz / 1e6)
+        for name in LOGS:
+            (folder / name).write_bytes(best.products[name])
+        if keep_clock or lowered == SLOWER_CLOCKS:
+            break
+        plan = replace(plan, clock_hz=clock_at_most(plan.board, best.fmax_hz * MARGIN))
+    raise ToolError(
+        f"timing was not met: {best.fmax_hz / 1e6:.1f} MHz where {plan.clock_hz / 1e6:g} is needed, so there is no "
+        f"bitstream. Try more --seeds, a lower --clock or fewer lanes; {folder / LOGS[1]} has the critical path."
+    )
+
+
+def _report(plan: Plan, routed: Routed) -> dict[str, Any]:
+    used, planned = plan.board.family.used(routed.utilisation), plan.resources
+    if used.multipliers != planned.multipliers:
+        raise ToolError(
+            f"the netlist has {used.multipliers} hard multipliers where the design has {planned.multipliers}"
+        )
+    return (
+        plan.to_dict()
+        | used._asdict()
+        | {"planned_luts": planned.luts, "fmax_hz": round(routed.fmax_hz), "seed": routed.seed}
+    )
+
+
+def _key(plan: Plan, keep_clock: bool) -> str:
+    sources = source_digest(*(Path(str(files(f"hebbcore.{part}"))) for part in ("spec", "hdl", "boards")))
+    tools = [metadata.version(name) for name in ("amaranth", "amaranth-boards", *yowasp.PACKAGES.values())]
+    return hashlib.sha256(repr((plan.to_dict(), keep_clock, sources, tools)).encode()).hexdigest()[:24]
+
+
+def program(folder: Path) -> None:
+    """Load the bitstream that `build` left in `folder`."""
+    try:
+        board = find_board(json.loads((folder / REPORT).read_text())["board"])
+        bitstream = (folder / board.family.bitstream).resolve(strict=True)
+    except (OSError, ValueError, KeyError, TypeError):
+        raise ToolError(f"{folder} holds no finished build; run `hebbcore build` or `make bitstream` first") from None
+    loader = shutil.which("openFPGALoader")
+    if loader is None:
+        raise ToolError("openFPGALoader is not on the PATH; on Debian or Ubuntu, `apt install openfpgaloader`")
+    if subprocess.run([loader, "--board", board.loader, bitstream]).returncode:
+        raise ToolError(f"openFPGALoader could not program the {board.name}; is it plugged in?")

@@ -1,0 +1,170 @@
+"""Chooses a design's fold, clock and replay memory for a board."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from hebbcore.hdl.fabric import Fabric
+from hebbcore.hdl.timing import Timing, timing
+from hebbcore.spec import protocol as p
+from hebbcore.spec.design import LIMITS, Design
+from hebbcore.spec.errors import DesignError
+
+from . import estimate
+from .family import Board, Resources
+
+BAUD_TOLERANCE = 0.0135  # of the UART's whole divisor; a receiver's whole budget is about 0.04
+DEFAULT_REPLAY_VALUES = 1 << 15  # more spreads the memory over the chip, and costs clock rate
+NAMES = {"luts": "LUTs", "multipliers": "multipliers", "block_rams": "block RAMs", "large_rams": "single-port RAMs"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    board: Board
+    timing: Timing
+    clock_hz: int
+    replay_rows: int
+
+    @property
+    def design(self) -> Design:
+        fold = self.timing.fold
+        return replace(fold.design, pes=fold.pes, lanes=fold.lanes)
+
+    @property
+    def resources(self) -> Resources:
+        return estimate.resources(self.timing, self.board.family, self.replay_rows)
+
+    @property
+    def samples_per_second(self) -> float:
+        return self.clock_hz / self.timing.ring.period
+
+    def to_dict(self) -> dict[str, Any]:
+        design, fold, period = self.design, self.timing.fold, self.timing.ring.period
+        weights = design.inputs * design.components
+        # Ten bits to the byte; a frame adds its header, its checksum and two flags, and one byte in 128 is escaped.
+        payload = p.BAUD / 10 * p.MOST_PAYLOAD / (p.MOST_PAYLOAD + p.HEADER_BYTES + p.CHECKSUM_BYTES + 2) * 128 / 129
+        sample_bytes = design.inputs * p.value_bytes(design.input_bits)
+        return {
+            "board": self.board.name,
+            **design.to_dict(),
+            "values_per_beat": self.timing.width,
+            "update_multipliers": "logic" if fold.fabric.soft_updates else "hard",
+            "clock_hz": self.clock_hz,
+            "cycles_per_sample": period,
+            "latency_cycles": self.timing.latency,
+            "samples_per_second": self.samples_per_second,
+            "updates_per_second": self.samples_per_second * weights,
+            "lanes_busy": weights / (period * fold.pes * fold.lanes),
+            "replay_rows": self.replay_rows,
+            "link_samples_per_second": payload / sample_bytes,
+            "link_outputs_per_second": payload / max(sample_bytes, (design.components + 1) * p.WORD_BYTES),
+            **self.resources._asdict(),
+        }
+
+
+def usable_clocks(board: Board) -> list[int]:
+    """What the PLL makes and the UART can divide, in rising order."""
+    clocks = (hz for hz in board.family.clocks(board.oscillator_hz) if hz >= 4 * p.BAUD)
+    return sorted(hz for hz in clocks if abs(hz / round(hz / p.BAUD) / p.BAUD - 1) <= BAUD_TOLERANCE)
+
+
+def clock_at_most(board: Board, hz: float) -> int:
+    clocks = usable_clocks(board)
+    if not hz >= clocks[0]:
+        raise DesignError(f"the slowest clock on {board.name} is {clocks[0] / 1e6:g} MHz, above {hz / 1e6:g} MHz")
+    return clocks[bisect_right(clocks, hz) - 1]
+
+
+def plan(
+    design: Design,
+    board: Board,
+    fill: bool = False,
+    rate: float | None = None,
+    clock_hz: float | None = None,
+    replay_rows: int | None = None,
+) -> Plan:
+    """The fastest fold that builds in minutes; with `fill`, the fastest that fits; with `rate`, the smallest for it.
+
+    `pes` and `lanes` are kept where the design gives them. The clock is the PLL's nearest at or below `clock_hz`.
+    """
+    if design.data_bits > board.family.operand_bits:
+        raise DesignError(
+            f"data_bits = {design.data_bits} is wider than the multipliers of {board.name}; "
+            f"use {board.family.operand_bits} or fewer"
+        )
+    if rate is not None and not rate > 0:
+        raise DesignError(f"the rate must be above zero, not {rate:g}")
+    if replay_rows is not None and replay_rows < 1:
+        raise DesignError(f"the replay memory needs at least one row, not {replay_rows}")
+
+    def planned(candidate: Timing) -> Plan:
+        lanes = candidate.fold.pes * candidate.fold.lanes
+        return Plan(board, candidate, clock_at_most(board, clock_hz or board.target_hz(lanes)), replay_rows or 1)
+
+    most_lanes = board.resources.multipliers // 2 if fill or rate else board.default_lanes
+    candidates = [planned(candidate) for candidate in _timings(design, board, most_lanes)]
+    fitting = [(candidate, used) for candidate in candidates if not _excess(used := candidate.resources, board)]
+    if not fitting:
+        raise DesignError(_refusal(design, board, candidates))
+    enough = [(candidate, used) for candidate, used in fitting if rate and candidate.samples_per_second >= rate]
+    if enough and not fill:
+        best, _ = min(enough, key=lambda pair: (pair[1].multipliers, pair[1].luts))
+    else:
+        best, _ = min(fitting, key=lambda pair: (-pair[0].samples_per_second, pair[1].luts))
+    if rate and not enough:
+        raise DesignError(
+            f"{design} reaches at most {best.samples_per_second:,.0f} samples/s on {board.name}, not {rate:,.0f}; "
+            "use fewer inputs or components, or a larger board"
+        )
+    return best if replay_rows else _with_replay(best)
+
+
+def _timings(design: Design, board: Board, most_lanes: int) -> Iterator[Timing]:
+    family = board.family
+    most_lanes = max(most_lanes, design.pes or 1, design.lanes or 1)
+    for pes in [design.pes] if design.pes else range(1, min(design.components, most_lanes, LIMITS["pes"][1]) + 1):
+        for lanes in [design.lanes] if design.lanes else range(1, min(design.inputs, most_lanes // pes) + 1):
+            if pes * lanes > most_lanes and not design.pes:
+                continue
+            # Multipliers in logic only where the hard ones run out.
+            for updates, squares in ((False, False), (False, True), (True, False), (True, True)):
+                fabric = Fabric(family.fast, updates, squares, family.widest_front)
+                if estimate.multipliers(design, fabric, pes, lanes) <= board.resources.multipliers:
+                    break
+            yield timing(design, fabric, pes, lanes)
+
+
+def _excess(used: Resources, board: Board) -> list[str]:
+    limits = board.resources._replace(luts=int(board.resources.luts * board.fullest))
+    return [
+        f"{'about ' * (name == 'luts')}{need:,} {NAMES[name]} where {limit:,} can be used"
+        for name, need, limit in zip(Resources._fields, used, limits, strict=True)
+        if need > limit
+    ]
+
+
+def _refusal(design: Design, board: Board, candidates: list[Plan]) -> str:
+    def overload(candidate: Plan) -> float:
+        return max(need / limit for need, limit in zip(candidate.resources, board.resources, strict=True) if limit)
+
+    nearest = min(candidates, key=overload)
+    remedies = ["use fewer inputs or components, or fewer weight_bits", "choose a larger board"]
+    if design.pes or design.lanes:
+        remedies.insert(0, "leave pes and lanes to the planner")
+    if nearest.replay_rows > 1:
+        remedies.insert(0, "ask for fewer replay rows")
+    fold = f"{nearest.design.pes} x {nearest.design.lanes} lanes"
+    needs = " and ".join(_excess(nearest.resources, board))
+    return f"{design} does not fit {board.name}: on {fold} it needs {needs}. You can " + ", or ".join(remedies) + "."
+
+
+def _with_replay(chosen: Plan) -> Plan:
+    """As many rows as the spare RAMs hold, up to the default."""
+    rows = range(1, max(DEFAULT_REPLAY_VALUES // (chosen.timing.beats * chosen.timing.width), 1) + 1)
+
+    def too_many(count: int) -> bool:
+        used, limit = replace(chosen, replay_rows=count).resources, chosen.board.resources
+        return used.block_rams > limit.block_rams or used.large_rams > limit.large_rams
+
+    return replace(chosen, replay_rows=bisect_right(rows, False, key=too_many))

@@ -1,0 +1,118 @@
+"""The `hebbcore` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
+
+import argparse
+import logging
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from hebbcore.spec.design import LIMITS, RULES, Design
+from hebbcore.spec.errors import HebbcoreError
+
+log = logging.getLogger("hebbcore")
+
+USAGE_ERROR, INTERRUPTED = 2, 130
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above zero")
+    return int(text)
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(prog="hebbcore", description="Fixed-point FPGA cores that learn on the chip.")
+    commands = root.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, module: str, summary: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        sub.set_defaults(module=module, function=name)
+        return sub
+
+    command("rules", "lists", "list the learning rules")
+    command("boards", "lists", "list the boards")
+
+    plan = command("plan", "hardware", "say how a design would be laid on a board, without building it")
+    build = command("build", "hardware", "build a bitstream")
+    for sub in (plan, build):
+        sub.add_argument("design", type=Path, metavar="DESIGN", help="a TOML design file")
+        sub.add_argument("--board", required=True, help="see `hebbcore boards`")
+        sub.add_argument("--fill", action="store_true", help="the fastest fold that fits")
+        sub.add_argument("--rate", type=float, metavar="SAMPLES_PER_S", help="the smallest fold that keeps up")
+        sub.add_argument("--clock", type=float, metavar="MHZ", help="at most this clock, in place of the planner's")
+        sub.add_argument("--replay-rows", type=positive, metavar="N", help="the size of the replay memory")
+    plan.add_argument("--json", action="store_true", help="print JSON")
+    build.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
+    build.add_argument("--seeds", type=positive, default=2, metavar="N", help="placements to try (default 2)")
+    build.add_argument("--jobs", type=positive, default=1, metavar="N", help="placements at a time (default 1)")
+    build.add_argument("--rebuild", action="store_true", help="build even if nothing has changed")
+    command("program", "hardware", "load a build with openFPGALoader").add_argument("folder", type=Path, metavar="DIR")
+
+    sim = command("sim", "simulation", "check the generated Verilog against the golden model, bit for bit")
+    sim.add_argument("design", type=Path, nargs="?", metavar="DESIGN", help="by default, every rule at 64 x 8")
+    sim.add_argument("data", type=Path, nargs="?", metavar="DATA", help="by default, scikit-learn's digits")
+    sim.add_argument("--data", type=Path, dest="data_only", metavar="DATA", help="data for the default designs")
+    sim.add_argument("--samples", type=positive, metavar="N", help="by default, as many as take about ten seconds")
+    sim.add_argument("--seed", type=int, default=0, help="for the stalls")
+    sim.add_argument("--keep", type=Path, metavar="DIR", help="keep the Verilog, the log and the waveforms")
+    virtual = command("virtual", "simulation", "serve a virtual board on a pseudo-terminal, and print its path")
+    virtual.add_argument("design", type=Path, metavar="DESIGN")
+
+    fit = command("fit", "models", "learn principal components from a data file")
+    fit.add_argument("data", type=Path, metavar="DATA")
+    fit.add_argument("-k", "--components", type=positive, required=True, metavar="K")
+    fit.add_argument("--rule", default="gha", help=f"{' or '.join(RULES)} (default gha)")
+    fit.add_argument("--steps", type=positive, metavar="N", help="samples to present; by default, until converged")
+    fit.add_argument("--seed", type=int, default=0)
+    fit.add_argument("--standardize", action="store_true", help="scale each column to unit variance")
+    fit.add_argument("--input-range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="by default, from the data")
+    for name in (name for name in LIMITS if name.endswith("_bits")):
+        default = getattr(Design, name)
+        fit.add_argument(
+            f"--{name.replace('_', '-')}", type=int, default=default, metavar="N", help=f"default {default}"
+        )
+    fit.add_argument("-o", "--output", type=Path, required=True, metavar="MODEL")
+    transform = command("transform", "models", "project a data file on a model's components")
+    transform.add_argument("model", type=Path, metavar="MODEL")
+    transform.add_argument("data", type=Path, metavar="DATA")
+    transform.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="OUT", help="its extension picks the format"
+    )
+    for sub in (fit, transform):
+        sub.add_argument("--on", default="golden", metavar="golden|virtual|PORT", help="where to run (default golden)")
+
+    for sub in (sim, fit, transform):
+        reading = sub.add_argument_group("reading DATA")
+        reading.add_argument("--columns", help="names, or numbers from zero, such as 0-59")
+        reading.add_argument("--transpose", action="store_true", help="the file's columns are the samples")
+        reading.add_argument("--header", choices=("yes", "no"), help="whether the first row names the columns")
+        reading.add_argument("--decimal", choices=(".", ","), metavar=".|,", help="the decimal mark")
+        reading.add_argument("--variable", help="which array of an NPZ file")
+    return root
+
+
+def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
+    log.warning("warning: %s", message)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parser().parse_args(argv)
+    handler = logging.StreamHandler()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return int(
+                getattr(import_module(f"hebbcore.commands.{arguments.module}"), arguments.function)(arguments) or 0
+            )
+    except (HebbcoreError, OSError) as error:
+        print(f"hebbcore: {error}", file=sys.stderr)
+        return USAGE_ERROR
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    finally:
+        log.removeHandler(handler)

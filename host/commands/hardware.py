@@ -1,0 +1,55 @@
+"""`plan`, `build` and `program`."""
+
+import json
+from argparse import Namespace
+from typing import Any
+
+from hebbcore.boards import planner
+from hebbcore.boards.catalogue import find_board
+from hebbcore.spec.design import Design
+
+
+def _planned(arguments: Namespace) -> planner.Plan:
+    clock_hz = None if arguments.clock is None else arguments.clock * 1e6
+    design, board = Design.load(arguments.design), find_board(arguments.board)
+    return planner.plan(design, board, arguments.fill, arguments.rate, clock_hz, arguments.replay_rows)
+
+
+def _describe(report: dict[str, Any]) -> str:
+    has = find_board(report["board"]).resources
+    updates = report["updates_per_second"] / 1e6
+    built = "fmax_hz" in report
+    timing = f"; place and route allows {report['fmax_hz'] / 1e6:.1f} MHz" if built else ""
+    lines = (
+        "{rule} {inputs} x {components} on {board}",
+        "  fold     {pes} x {lanes} lanes, {lanes_busy:.0%} busy",
+        f"  clock    {report['clock_hz'] / 1e6:g} MHz{timing}",
+        "  cycles   {cycles_per_sample:,} per sample; latency at most {latency_cycles:,}",
+        f"  rate     {{samples_per_second:,.0f}} samples/s, {updates:,.0f} M weight updates/s",
+        f"  uses     {{multipliers}} of {has.multipliers} multipliers, {{block_rams}} of {has.block_rams} block RAMs, "
+        f"{'' if built else 'about '}{{luts:,}} of {has.luts:,} LUTs",
+        "  replay   {replay_rows:,} rows",
+        "  link     {link_samples_per_second:,.0f} samples/s in; {link_outputs_per_second:,.0f} with their outputs",
+    )
+    return "\n".join(lines).format(**report)
+
+
+def plan(arguments: Namespace) -> None:
+    report = _planned(arguments).to_dict()
+    print(json.dumps(report, indent=2) if arguments.json else _describe(report))
+
+
+def build(arguments: Namespace) -> None:
+    from hebbcore.boards import flow
+
+    chosen = _planned(arguments)
+    keep_clock = arguments.clock is not None or arguments.rate is not None
+    report = flow.build(chosen, arguments.output, arguments.seeds, arguments.jobs, keep_clock, arguments.rebuild)
+    print(_describe(report))
+    print(f"wrote {arguments.output / chosen.board.family.bitstream}")
+
+
+def program(arguments: Namespace) -> None:
+    from hebbcore.boards import flow
+
+    flow.program(arguments.folder)

@@ -1,0 +1,22 @@
+"""`rules` and `boards`."""
+
+from argparse import Namespace
+
+from hebbcore.spec.design import RULES
+
+
+def rules(arguments: Namespace) -> None:
+    for name, summary in RULES.items():
+        print(f"{name:6} {summary}")
+
+
+def boards(arguments: Namespace) -> None:
+    from hebbcore.boards.catalogue import ALIASES, BOARDS
+
+    aliases = {name: f" (or {alias})" for alias, name in ALIASES.items()}
+    for name, board in BOARDS.items():
+        has = board.resources
+        print(
+            f"{name + aliases.get(name, ''):22} {board.chip:17} {has.luts:6,} LUTs, "
+            f"{has.multipliers:3} multipliers, {has.block_rams:3} block RAMs"
+        )

@@ -1,0 +1,55 @@
+"""`fit` and `transform`."""
+
+import logging
+from argparse import Namespace
+from pathlib import Path
+
+import numpy as np
+
+from hebbcore.spec.design import LIMITS
+from hebbcore.spec.errors import DataError
+
+from ..pca import PCA, load
+from ..writers import check_output, write_data
+from .data import read
+
+log = logging.getLogger("hebbcore")
+
+
+def _check_target(output: Path, *inputs: Path) -> None:
+    """Before the work, so that none is lost."""
+    if output.is_dir() or not output.parent.is_dir():
+        raise DataError(f"cannot write {output}: it must name a file in a folder that exists")
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise DataError(f"{output} is also an input; choose another name for the output")
+
+
+def fit(arguments: Namespace) -> None:
+    _check_target(arguments.output, arguments.data)
+    X = read(arguments.data, arguments)
+    if len(X) < 2:
+        raise DataError(f"{arguments.data} has only one row; if its columns are the samples, add --transpose")
+    if len(X) < X.shape[1]:
+        log.info(
+            "%s has %d rows of %d columns; if its columns are the samples, add --transpose", arguments.data, *X.shape
+        )
+    names = ("rule", "on", "steps", "standardize", "input_range", *(name for name in LIMITS if name.endswith("_bits")))
+    pca = PCA(arguments.components, random_state=arguments.seed, **{name: getattr(arguments, name) for name in names})
+    pca.fit(X).save(arguments.output)
+    print(
+        f"{pca.n_components_} components of {X.shape[1]} columns, from {len(X):,} rows, hold "
+        f"{pca.explained_variance_ratio_.sum():.2%} of the variance; wrote {arguments.output}"
+    )
+    if not pca.resolved_.all():
+        print("unresolved components, counted from 0:", *np.flatnonzero(~pca.resolved_))
+
+
+def transform(arguments: Namespace) -> None:
+    check_output(arguments.output)
+    _check_target(arguments.output, arguments.data, arguments.model)
+    pca, X = load(arguments.model, arguments.on), read(arguments.data, arguments)
+    if X.shape[1] != pca.n_features_in_:
+        raise DataError(f"{arguments.data} has {X.shape[1]} columns, but the model was fitted on {pca.n_features_in_}")
+    pca.__dict__.pop("feature_names_in_", None)  # a file's columns go by position
+    write_data(arguments.output, pca.transform(X), list(pca.get_feature_names_out()))
+    print(f"wrote {len(X):,} rows of {pca.n_components_} components to {arguments.output}")

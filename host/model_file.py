@@ -1,0 +1,83 @@
+"""The model file: an NPZ archive of arrays and one JSON header, with no pickle. docs/python.md lists its contents."""
+
+import json
+import os
+import zipfile
+import zlib
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hebbcore.spec.design import Design
+from hebbcore.spec.errors import DataError
+from hebbcore.spec.files import replacing
+from hebbcore.spec.state import Settings, State
+
+from .model import Model
+from .quantiser import Quantiser
+
+FORMAT = 1
+SCALARS = ("seed", "rows", "total_variance", "ranged")
+
+
+def write_model(path: str | os.PathLike[str], model: Model, estimator: dict[str, Any]) -> None:
+    """`estimator` is whatever the estimator needs to be itself again."""
+    header = {
+        "format": FORMAT,
+        "estimator": estimator,
+        "design": model.design.to_dict(),
+        "settings": vars(model.settings),
+        "gain": model.quantiser.gain,
+        **{name: getattr(model, name) for name in SCALARS},
+    }
+    arrays: dict[str, Any] = {
+        **model.state.arrays(),
+        "offset": model.quantiser.offset,
+        "scale": model.quantiser.scale,
+        "variances": model.variances,
+        "resolved": model.resolved,
+        **({} if model.window is None else {"window": model.window}),
+    }
+    try:
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            np.savez(file, header=json.dumps(header, default=lambda value: np.asarray(value).tolist()), **arrays)
+    except OSError as error:
+        raise DataError(f"cannot write the model to {path}: {error.strerror}") from None
+
+
+def read_model(path: str | os.PathLike[str]) -> tuple[Model, dict[str, Any]]:
+    try:
+        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            arrays = dict(archive)
+        header = json.loads(arrays["header"].item())
+        if header["format"] > FORMAT:
+            raise DataError(f"its format is number {header['format']}, from a later hebbcore; upgrade to read it")
+        return _assemble(header, arrays), dict(header["estimator"])
+    except OSError as error:
+        raise DataError(f"cannot read the model {path}: {error.strerror or error}") from None
+    except DataError as error:
+        raise DataError(f"cannot use the model {path}: {error}") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, KeyError, TypeError, ValueError) as error:
+        raise DataError(f"{path} is not a hebbcore model, or is damaged ({type(error).__name__}: {error})") from None
+
+
+def _assemble(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
+    design = Design.from_dict(header["design"])
+    state = State(**{member.name: arrays[member.name] for member in fields(State)})
+    state.check(design)
+    n, k = design.inputs, design.components
+    for name, length in (("offset", n), ("scale", n), ("variances", k), ("resolved", k)):
+        if arrays[name].shape != (length,) or not np.isfinite(arrays[name]).all():
+            raise DataError(f"{name} must be {length} finite numbers")
+    return Model(
+        design=design,
+        settings=Settings(**header["settings"]),
+        state=state,
+        quantiser=Quantiser(arrays["offset"], arrays["scale"], float(header["gain"]), design.input_bits),
+        variances=arrays["variances"],
+        resolved=arrays["resolved"],
+        window=arrays["window"].reshape(-1, n) if "window" in arrays else None,
+        **{name: header[name] for name in SCALARS},
+    )

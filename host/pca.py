@@ -1,0 +1,204 @@
+"""Principal components, learned by a core."""
+
+import os
+import warnings
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
+
+from hebbcore.spec.design import LIMITS, Design
+from hebbcore.spec.errors import DataError, DataWarning, DesignError
+from hebbcore.spec.formats import Verdict
+from hebbcore.spec.sequences import SEED_MASK
+from hebbcore.spec.state import COUNTS, Outputs, Settings
+
+from . import training
+from .board import connect
+from .model import Model, components
+from .model_file import read_model, write_model
+from .progress import progress_bar
+from .quantiser import Floats, Quantiser, stream_room, table_room
+
+
+class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Principal component analysis in a core's fixed-point arithmetic, with scikit-learn's conventions.
+
+    Parameters
+    ----------
+    n_components : how many to learn; by default, as many as there are columns.
+    rule : "gha" or "tied".
+    on : "golden", "virtual" or a serial port. All give the same bits.
+    steps : how many samples `fit` presents; None trains until converged.
+    standardize : scale each column to unit variance.
+    input_range : (low, high), each a number or one per column. By default it comes from the data.
+    random_state : seeds the initial weights and the shuffle.
+    input_bits, data_bits, weight_bits, update_bits : the core's word lengths; a board's must match.
+
+    Attributes
+    ----------
+    components_ : orthonormal rows. With `standardize` they apply to the scaled columns, as do the variances.
+    explained_variance_, mean_, scale_ : in the user's units.
+    explained_variance_ratio_ : after `fit` only.
+    resolved_ : False for a component that is too weak, or too far from converged, to be trusted.
+    weights_ : the core's integers.
+    counts_ : samples skipped as quiet, outliers or clipped, and row sweeps that saturated.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        rule: str = "gha",
+        on: str = "golden",
+        steps: int | None = None,
+        standardize: bool = False,
+        input_range: tuple[ArrayLike, ArrayLike] | None = None,
+        random_state: Any = 0,
+        input_bits: int = Design.input_bits,
+        data_bits: int = Design.data_bits,
+        weight_bits: int = Design.weight_bits,
+        update_bits: int = Design.update_bits,
+    ) -> None:
+        self.n_components = n_components
+        self.rule = rule
+        self.on = on
+        self.steps = steps
+        self.standardize = standardize
+        self.input_range = input_range
+        self.random_state = random_state
+        self.input_bits = input_bits
+        self.data_bits = data_bits
+        self.weight_bits = weight_bits
+        self.update_bits = update_bits
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Learn from scratch, in shuffled epochs."""
+        if self.steps is not None and (not isinstance(self.steps, Integral) or self.steps < 1):
+            raise DesignError(f"steps must be a whole number above zero, or None; not {self.steps!r}")
+        rows = self._rows(X, reset=True, least=2)
+        design = self._design(rows.shape[1])
+        quantiser = self._quantiser(rows, table_room(design.input_bits))
+        with connect(self.on, design) as learner:
+            return self._adopt(
+                training.fit_table(learner, rows, quantiser, self.steps and int(self.steps), self._seed())
+            )
+
+    def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Learn from the next rows of a stream, once and in order."""
+        model: Model | None = getattr(self, "model_", None)
+        rows = self._rows(X, reset=model is None, least=0)
+        if not len(rows):
+            return self
+        design = model.design if model else self._design(rows.shape[1])
+        ranger = partial(self._quantiser, room=stream_room(design.input_bits))
+        with connect(self.on, design) as learner:
+            model = model or training.begin_stream(learner, ranger(rows[:1]), self._seed(), self.input_range is None)
+            return self._adopt(training.continue_stream(learner, model, rows, ranger))
+
+    def transform(self, X: ArrayLike) -> Floats:
+        """Each row's projections, as the frozen core computes them."""
+        return self._encode(X).projections / self.model_.quantiser.gain
+
+    def inverse_transform(self, Y: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        codes = check_array(Y, ensure_min_samples=0)
+        if codes.shape[1] != self.n_components_:
+            raise DataError(
+                f"the codes have {codes.shape[1]} columns, but the model has {self.n_components_} components"
+            )
+        restored: Floats = codes @ self.components_ * self.scale_ + self.mean_
+        return restored
+
+    def squared_error(self, X: ArrayLike) -> Floats:
+        """Each row's squared distance from the components' span, as the core computes it."""
+        return self._encode(X).squared_residuals / self.model_.quantiser.gain / self.model_.quantiser.gain
+
+    def hotelling_t2(self, X: ArrayLike) -> Floats:
+        """Each row's squared distance from the mean within the span, in standard deviations."""
+        projections, variances = self._encode(X).projections, self.model_.variances
+        real = variances > max(1, variances.max() * 4.0 ** (2 - self.data_bits))  # the others hold rounding noise
+        return np.square(projections[:, real]) @ (1 / variances[real])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole learning state. `hebbcore.load` reads it; `on` is not saved."""
+        check_is_fitted(self)
+        params = self.get_params() | {"random_state": self.model_.seed}
+        del params["on"]
+        write_model(path, self.model_, {"params": params, "feature_names": getattr(self, "feature_names_in_", None)})
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def _adopt(self, model: Model) -> Self:
+        self.model_, gain = model, model.quantiser.gain
+        self.n_features_in_, self.n_samples_seen_ = model.design.inputs, model.rows
+        self.n_components_ = self._n_features_out = model.design.components
+        self.weights_, self.components_ = model.state.weights.copy(), components(model.state)
+        self.mean_, self.scale_, self.resolved_ = model.mean, model.quantiser.scale.copy(), model.resolved.copy()
+        self.explained_variance_ = model.variances / gain / gain
+        self.counts_ = {name: model.state[name] for name in COUNTS}
+        if model.total_variance is None:
+            self.__dict__.pop("explained_variance_ratio_", None)
+        else:
+            self.explained_variance_ratio_ = model.variances / (model.total_variance or 1)
+        return self
+
+    def _encode(self, X: ArrayLike) -> Outputs:
+        check_is_fitted(self)
+        model = self.model_
+        samples = model.quantiser(self._rows(X, reset=False, least=1))
+        words = np.empty((len(samples), model.design.components + 1), np.uint32)
+        with connect(self.on, model.design) as learner, progress_bar("encoding", len(samples), "rows") as bar:
+            learner.write_state(model.state)
+            learner.configure(Settings(learn=False, screen=False))
+            for start in range(0, len(samples), learner.piece):
+                part = slice(start, start + learner.piece)
+                words[part] = learner.process(samples[part]).words
+                bar.update(len(words[part]))
+            saturations = learner.read_counts()[COUNTS.index("saturations")] - model.state["saturations"]
+        outputs = Outputs(words, model.design.data_bits)
+        if len(clipped := np.flatnonzero(outputs.verdicts == Verdict.CLIPPED)):
+            message = (
+                f"{len(clipped)} rows, first row {clipped[0]}, lie beyond the model's input range and were clipped"
+            )
+            warnings.warn(message, DataWarning, stacklevel=3)
+        if saturations:
+            warnings.warn(f"the arithmetic saturated in {saturations:,} row sweeps", DataWarning, stacklevel=3)
+        return outputs
+
+    def _rows(self, X: ArrayLike, reset: bool, least: int) -> NDArray[Any]:
+        rows: NDArray[Any] = validate_data(self, X, reset=reset, ensure_min_samples=least)
+        return rows
+
+    def _design(self, inputs: int) -> Design:
+        bits = {name: getattr(self, name) for name in LIMITS if name.endswith("_bits")}
+        return Design(self.rule, inputs, inputs if self.n_components is None else self.n_components, **bits)
+
+    def _quantiser(self, rows: NDArray[Any], room: float) -> Quantiser:
+        if self.input_range is None:
+            return Quantiser.from_rows(rows, self.input_bits, room, self.standardize)
+        if self.standardize:
+            raise DesignError("standardize takes its scales from the data, so it cannot be combined with input_range")
+        return Quantiser.from_range(self.input_range, rows.shape[1], self.input_bits)
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state) & SEED_MASK
+        return int(check_random_state(self.random_state).randint(SEED_MASK + 1))
+
+
+def load(path: str | os.PathLike[str], on: str = "golden") -> PCA:
+    """Read a model that `save` wrote."""
+    model, saved = read_model(path)
+    try:
+        estimator = PCA(**saved["params"], on=on)._adopt(model)
+        if saved["feature_names"] is not None:
+            estimator.feature_names_in_ = np.array(saved["feature_names"], object)
+    except (KeyError, TypeError) as error:
+        raise DataError(f"{path} is not a hebbcore model, or is damaged ({error})") from None
+    return estimator

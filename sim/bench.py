@@ -1,0 +1,170 @@
+"""The cocotb bench for a core. It runs inside the simulator, on the job that the runner left in its folder."""
+
+import pickle
+import random
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cocotb
+import numpy as np
+from cocotb.clock import Clock
+from cocotb.triggers import ClockCycles, RisingEdge, SimTimeoutError, Timer, with_timeout
+from cocotb.utils import get_sim_time
+
+from hebbcore.spec import planes
+from hebbcore.spec.formats import EXPONENT_BITS, WORD_BITS, Verdict
+from hebbcore.spec.registers import REGISTERS, Plane
+from hebbcore.spec.state import COUNTS, PROGRESS, Outputs
+
+from .job import JOB_FILE, PROGRESS_FILE, RESULT_FILE, Job, Result
+from .script import Check, Stream, Write
+
+CYCLE_NS = 10
+LONGEST_STALL = 3  # periods
+
+
+class Mismatch(Exception):
+    pass
+
+
+def describe(word: int, residual: bool) -> str:
+    if residual:
+        return str(word)
+    output = Outputs(np.array([[word, 0]], np.uint32), EXPONENT_BITS)
+    verdict = Verdict(int(output.verdicts[0])).name.lower()
+    return f"{output.mantissas[0, 0]} (exponent {output.exponents[0]}, {verdict})"
+
+
+@dataclass
+class Bench:
+    dut: Any
+    job: Job
+    result: Result = field(default_factory=Result)
+
+    def __post_init__(self) -> None:
+        self.random = random.Random(self.job.seed)
+        self.edge = RisingEdge(self.dut.clk)
+        # Far longer than the slowest thing that a working core does, which is to initialise itself.
+        cycles = 10 * (self.job.latency + 4 * planes.state_words(self.job.design) + LONGEST_STALL * self.job.period)
+        self.patience = cycles * CYCLE_NS
+
+    async def run(self) -> None:
+        dut = self.dut
+        for port in (dut.i__valid, dut.i__payload, dut.o__ready, dut.bus__valid, dut.bus__address, dut.bus__write):
+            port.value = 0
+        dut.bus__w_data.value, dut.rst.value = 0, 1
+        Clock(dut.clk, CYCLE_NS, "ns").start(start_high=False)
+        await ClockCycles(dut.clk, 2)
+        dut.rst.value = 0
+        for step in self.job.steps:
+            if isinstance(step, Stream):
+                await self.stream(step)
+            elif isinstance(step, Write):
+                for value in step.values:
+                    await self.request(step.register, value)
+            else:
+                await self.check(step)
+        await self.request("identity")
+        await ClockCycles(dut.clk, self.job.period)
+        if dut.o__valid.value:
+            raise Mismatch("the hardware gives more outputs than it was given samples")
+
+    async def until(self, signal: Any) -> None:
+        """Return at the first clock edge that sees `signal` high, without waking for those before."""
+        await self.edge
+        while not signal.value:
+            try:
+                await with_timeout(RisingEdge(signal), self.patience, "ns")
+            except SimTimeoutError:
+                raise Mismatch(f"the hardware hangs at sample {self.result.samples}: no {signal._name}") from None
+            await self.edge
+
+    async def stall(self, handshake: Any, share: float) -> None:
+        """Mostly for a cycle or two; now and then for long enough to empty or fill the pipeline."""
+        if self.random.random() < share:
+            long = self.random.random() < 0.01
+            handshake.value = 0
+            cycles = self.random.randint(1, LONGEST_STALL * self.job.period if long else 2)
+            await Timer(cycles * CYCLE_NS - 1, "ns")
+            await self.edge
+        handshake.value = 1
+
+    async def request(self, register: str, value: int | None = None) -> int:
+        dut = self.dut
+        dut.bus__address.value, dut.bus__write.value = REGISTERS[register].address, int(value is not None)
+        dut.bus__w_data.value, dut.bus__valid.value = value or 0, 1
+        await self.until(dut.bus__done)
+        dut.bus__valid.value = 0
+        return int(dut.bus__r_data.value)
+
+    async def send(self, step: Stream, sent: list[float]) -> None:
+        dut, job = self.dut, self.job
+        bits, padding = job.design.input_bits, -job.design.inputs % job.width
+        for sample in step.samples.tolist():
+            values = sample + [0] * (job.design.inputs - len(sample)) + [self.random.getrandbits(bits)] * padding
+            for start in range(0, len(values), job.width):
+                await self.stall(dut.i__valid, step.stalls)
+                beat = values[start : start + job.width]
+                dut.i__payload.value = sum((value % (1 << bits)) << (bits * n) for n, value in enumerate(beat))
+                await self.until(dut.i__ready)
+            sent.append(get_sim_time("ns"))
+        dut.i__valid.value = 0
+
+    async def stream(self, step: Stream) -> None:
+        dut, result = self.dut, self.result
+        sent: list[float] = []
+        received = []
+        sender = cocotb.start_soon(self.send(step, sent))
+        for words in step.expected.words.tolist():
+            for row, expected in enumerate(words):
+                await self.stall(dut.o__ready, step.stalls)
+                await self.until(dut.o__valid)
+                last, word = divmod(int(dut.o__payload.value), 1 << WORD_BITS)
+                residual = row == len(words) - 1
+                where = f"sample {result.samples}, " + (
+                    f"row {row} (the squared residual)" if residual else f"row {row}"
+                )
+                if word != expected:
+                    gives, wanted = describe(word, residual), describe(expected, residual)
+                    raise Mismatch(f"{where}: the hardware gives {gives}, the golden model {wanted}")
+                if last != residual:
+                    raise Mismatch(f"{where}: the hardware's `last` is {last}")
+                if row == 0:
+                    received.append(get_sim_time("ns"))
+            result.samples += 1
+            result.words += len(words)
+            with Path(PROGRESS_FILE).open("a") as progress:
+                progress.write(".")
+        dut.o__ready.value = 0
+        await sender
+        if not step.stalls and len(received) > 2:
+            result.cycles_per_sample = (received[-1] - received[1]) / (len(received) - 2) / CYCLE_NS
+            result.latency = round(max(np.subtract(received, sent)) / CYCLE_NS)
+
+    async def check(self, step: Check) -> None:
+        built = self.job.design
+        await self.request("plane", Plane.WEIGHTS)
+        words = np.array([await self.request("window") for _ in range(planes.state_words(built))], np.uint32)
+        progress, counts = [np.array([await self.request(name) for name in names]) for names in (PROGRESS, COUNTS)]
+        found = planes.from_words(words, built, step.design, progress, counts).arrays()
+        for name, expected in step.expected.arrays().items():
+            for place in np.argwhere(found[name] != expected)[:1]:
+                labels = {"progress": list(PROGRESS), "counts": COUNTS}.get(name)
+                axes = ("row", "column") if name in ("weights", "power") else ("column",)
+                where = labels[place[0]] if labels else ", ".join(f"{a} {n}" for a, n in zip(axes, place, strict=False))
+                raise Mismatch(
+                    f"after sample {self.result.samples - 1}, {name}, {where}: "
+                    f"the hardware holds {found[name][tuple(place)]}, the golden model {expected[tuple(place)]}"
+                )
+        self.result.weights += step.expected.weights.size
+
+
+@cocotb.test()
+async def against_the_golden_model(dut: Any) -> None:
+    bench = Bench(dut, pickle.loads(Path(JOB_FILE).read_bytes()))
+    try:
+        await bench.run()
+    except Mismatch as mismatch:
+        bench.result.mismatch = str(mismatch)
+    Path(RESULT_FILE).write_bytes(pickle.dumps(bench.result))

@@ -1,0 +1,96 @@
+"""What a bench does to a core, with what the golden model says must come of it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hebbcore.spec import planes
+from hebbcore.spec.design import Design
+from hebbcore.spec.registers import Plane
+from hebbcore.spec.state import COUNTS, PROGRESS, Outputs, Settings, State
+
+if TYPE_CHECKING:
+    from hebbcore.spec.learner import Learner
+
+
+@dataclass(frozen=True)
+class Stream:
+    samples: NDArray[np.int64]
+    expected: Outputs
+    stalls: float  # the share of cycles in which each side holds back; at zero, the bench also times the core
+
+
+@dataclass(frozen=True)
+class Write:
+    register: str
+    values: list[int]
+
+
+@dataclass(frozen=True)
+class Check:
+    design: Design
+    expected: State
+
+
+Step = Stream | Write | Check
+
+
+class Script:
+    """Each call runs on the golden model at once, and is noted in `steps` for the bench."""
+
+    def __init__(self, design: Design) -> None:
+        self.built = design
+        self.steps: list[Step] = []
+        self.golden = self._golden(design)
+
+    def stream(self, samples: ArrayLike, stalls: float = 0.3) -> None:
+        self.steps.append(Stream(np.asarray(samples, np.int64), self.golden.process(samples), stalls))
+
+    def configure(self, settings: Settings) -> None:
+        self.golden.configure(settings)
+        self._write(**vars(settings))
+
+    def select(self, design: Design, seed: int = 0) -> None:
+        """Start afresh, on a problem no larger than the built one."""
+        self.golden = self._golden(design)
+        self.golden.reset(seed)
+        self._write(active_inputs=design.inputs, active_components=design.components, seed=seed, **vars(Settings()))
+
+    def load(self, state: State) -> None:
+        """The counts start again from zero."""
+        state = state.copy()
+        state.counts[:] = 0
+        self.golden.write_state(state)
+        self._write(plane=Plane.WEIGHTS)
+        self.steps.append(Write("window", planes.to_words(state, self.built).tolist()))
+        self._write(**{name: state[name] for name in (*PROGRESS, *COUNTS)})
+
+    def check(self) -> None:
+        """Read all of the state back."""
+        self.steps.append(Check(self.golden.design, self.golden.read_state()))
+
+    def _write(self, **values: int) -> None:
+        self.steps += [Write(name, [int(value)]) for name, value in values.items()]
+
+    @staticmethod
+    def _golden(design: Design) -> "Learner":
+        from hebbcore.golden.core import GoldenCore  # here, so that the simulator's process does not load Numba
+
+        return GoldenCore(design)
+
+
+def standard_script(design: Design, samples: NDArray[np.int32]) -> Script:
+    """Learn under random stalls and then at full speed; check the state; then load it and encode, frozen."""
+    script = Script(design)
+    stalled, timed, frozen = np.split(samples, [len(samples) * 6 // 10, len(samples) * 9 // 10])
+    script.stream(stalled)
+    script.stream(timed, stalls=0)
+    script.check()
+    learned = script.golden.read_state()
+    learned.weights = -learned.weights[::-1] - 1
+    script.load(learned)
+    script.configure(Settings(learn=False))
+    script.stream(frozen)
+    return script

@@ -1,0 +1,30 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    folder = Path(os.environ.get("HEBBCORE_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up(f"the public data sets are not in {folder}; set HEBBCORE_DATA to their folder")
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def sonar(data_dir):
+    return np.loadtxt(data_dir / "sonar.csv", delimiter=",", usecols=range(60))

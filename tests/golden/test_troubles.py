@@ -1,0 +1,91 @@
+"""Silence, outliers and quiet starts: on the bare core, which has no host to help it, and through the estimator."""
+
+import numpy as np
+import pytest
+
+from hebbcore import PCA, Design
+from hebbcore.golden.core import GoldenCore
+from hebbcore.spec.formats import Verdict
+from signals import angles, exact_axes, gaussian
+
+pytestmark = pytest.mark.filterwarnings("ignore::hebbcore.DataWarning")
+
+OFFSET = 2048
+RNG = np.random.default_rng(5)
+SIGNAL = np.rint(gaussian(60_000, 10) * 800)
+NOISE = RNG.integers(-1, 2, (100_000, 10))
+QUIET = np.rint(gaussian(20_000, 10, seed=1)[:, ::-1] * 8)  # along other axes
+
+
+def with_outlier(at):
+    X = SIGNAL.copy()
+    X[at] *= 1000
+    return X
+
+
+TROUBLES = {
+    "exact silence before": np.vstack([0 * NOISE, SIGNAL]),
+    "exact silence after": np.vstack([SIGNAL, 0 * NOISE]),
+    "noisy silence before": np.vstack([NOISE, SIGNAL]),
+    "noisy silence after": np.vstack([SIGNAL, NOISE]),
+    "silence in between": np.vstack([SIGNAL[:30_000], NOISE, SIGNAL[30_000:]]),
+    "a dead sensor before": np.vstack([0 * NOISE - OFFSET, SIGNAL]),
+    "a dead sensor after": np.vstack([SIGNAL, NOISE - OFFSET]),
+    "a start 100 times quieter": np.vstack([QUIET, SIGNAL]),
+    "a start 10 times quieter": np.vstack([np.rint(gaussian(20_000, 10, seed=2) * 80), SIGNAL]),
+    **{f"an outlier at row {at}": with_outlier(at) for at in (0, 1, 20, 300, 59_990)},
+}
+
+
+def on_the_core(rule, X):
+    core = GoldenCore(Design(rule, 10, 4))
+    core.feed((X + OFFSET).astype(int))
+    state = core.read_state()
+    return state.weights, state.mean / 2**16
+
+
+def through_the_estimator(rule, X):
+    pca = PCA(4, rule=rule).partial_fit(X + OFFSET)
+    return pca.weights_, pca.mean_
+
+
+@pytest.mark.parametrize("learn", [on_the_core, through_the_estimator])
+@pytest.mark.parametrize("rule", ["gha", "tied"])
+@pytest.mark.parametrize("trouble", TROUBLES)
+def test_trouble_in_a_stream_does_no_harm(learn, rule, trouble):
+    clean, _ = learn(rule, SIGNAL)
+    weights, mean = learn(rule, TROUBLES[trouble])
+    assert angles(clean, exact_axes(SIGNAL)).max() < 1.5
+    assert angles(weights, clean).max() < 0.5
+    assert np.abs(mean - OFFSET).max() < 800 / 40
+
+
+def test_the_core_flags_and_counts_what_it_skips():
+    X = SIGNAL[:3000].astype(int)
+    X[1000] *= 1000
+    X[1500, 3] = -(2**23)
+    X[2000:2100] = 5
+    core = GoldenCore(Design("gha", 10, 4))
+    verdicts, state = core.process(X).verdicts, core.read_state()
+    assert (verdicts[1000], verdicts[1500]) == (Verdict.OUTLIER, Verdict.CLIPPED)
+    assert (verdicts[2001:2100] == Verdict.QUIET).all()
+    assert (state["outliers"], state["clipped"], state["quiet"]) == (1, 1, np.sum(verdicts == Verdict.QUIET))
+    assert state["quiet"] < 105
+
+
+@pytest.mark.parametrize("rule", ["gha", "tied"])
+@pytest.mark.parametrize("at", [0, 207])
+def test_an_outlier_in_a_table_is_reported_and_left_out(sonar, rule, at):
+    X = sonar.copy()
+    X[at] *= 1000
+    with pytest.warns(UserWarning, match=f"1 of 208 rows, first row {at}, lie far beyond"):
+        pca = PCA(10, rule=rule, steps=200_000).fit(X)
+    others = np.delete(sonar, at, axis=0)
+    assert angles(pca.components_, exact_axes(others)).mean() < 0.5
+    assert np.abs(pca.mean_ - others.mean(axis=0)).max() < 1e-3
+
+
+def test_silence_and_a_quiet_start_in_a_table_do_no_harm(sonar):
+    centred = sonar - sonar.mean(axis=0)
+    X = np.vstack([centred / 100, centred, np.zeros((500, 60))])
+    assert angles(PCA(10).fit(X).components_, exact_axes(sonar)).mean() < 0.5

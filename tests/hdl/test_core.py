@@ -1,0 +1,114 @@
+"""The generated Verilog against the golden model, in cocotb. The golden model knows nothing of folds, so that every
+fold equalling it means that all folds give the same bits."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from hebbcore import Design, Settings
+from hebbcore.hdl.core import Core
+from hebbcore.hdl.fabric import Fabric
+from hebbcore.sim.runner import simulate
+from hebbcore.sim.script import Script
+from signals import eventful, wild_state
+
+PLAIN, FAST = Fabric(), Fabric(fast=True)
+SOFT, FAST_SOFT = Fabric(False, True, True, widest_front=1), Fabric(True, True, True)
+NARROW = {"input_bits": 12, "data_bits": 12, "weight_bits": 24, "update_bits": 5}
+WIDE = {"input_bits": 20, "data_bits": 18, "weight_bits": 30, "update_bits": 10}
+WIDEST = {"data_bits": 24, "update_bits": 12}
+
+
+def label(value):
+    if isinstance(value, Design):
+        return "-".join(map(str, value.to_dict().values()))
+    return "-".join(name for name, on in vars(value).items() if on) or "plain"
+
+
+def passes(design, fabric, script):
+    core = Core(design, fabric)
+    result = simulate(core, script)
+    assert result.mismatch is None
+    assert result.weights >= script.golden.design.components
+    assert result.cycles_per_sample == core.period
+    assert result.latency <= core.latency
+    return result
+
+
+@pytest.mark.parametrize(
+    ("design", "fabric"),
+    [
+        (Design("gha", 1, 1), PLAIN),
+        (Design("tied", 1, 1), FAST),
+        (Design("gha", 2, 2, pes=2, lanes=1), FAST),
+        (Design("tied", 2, 2), PLAIN),
+        (Design("gha", 7, 3, pes=1, lanes=1), SOFT),
+        (Design("gha", 7, 3, pes=2, lanes=3), FAST_SOFT),
+        (Design("gha", 7, 3, pes=3, lanes=5), PLAIN),
+        (Design("tied", 7, 3, pes=2, lanes=2), SOFT),
+        (Design("tied", 7, 3, pes=1, lanes=4), FAST_SOFT),
+        (Design("gha", 13, 13, pes=3, lanes=2), FAST),
+        (Design("tied", 13, 13, pes=1, lanes=6), PLAIN),
+        (Design("gha", 7, 3, lanes=2, **NARROW), FAST_SOFT),
+        (Design("tied", 7, 3, lanes=2, **NARROW), PLAIN),
+        (Design("gha", 7, 3, lanes=3, **WIDE), FAST),
+        (Design("tied", 7, 3, lanes=3, **WIDE), SOFT),
+        (Design("tied", 5, 2, lanes=2, **WIDEST), PLAIN),
+    ],
+    ids=label,
+)
+def test_small_cores_in_every_mode(design, fabric):
+    script = Script(design)
+    script.stream(eventful(design, 130))
+    script.check()
+    learned = script.golden.read_state()
+    assert learned["clipped"] >= 2 and learned["blocks"] > 8
+
+    script.configure(Settings(learn=False))
+    script.stream(eventful(design, 60, seed=1)[-16:], stalls=0.6)
+    assert (script.golden.read_state().weights == learned.weights).all()
+
+    script.load(wild_state(design))
+    script.configure(Settings(screen=False, horizon=4095, block=3))
+    script.stream(eventful(design, 60, seed=2)[-24:])
+    script.check()
+    assert script.golden.read_state()["saturations"] or design.inputs < 3
+
+    smaller = replace(design.unfolded(), inputs=(design.inputs + 1) // 2, components=(design.components + 1) // 2)
+    script.select(smaller, seed=54321)
+    script.configure(Settings(screen=False, horizon=30))
+    script.stream(eventful(smaller, 60, seed=3)[-40:], stalls=0)
+    script.check()
+    passes(design, fabric, script)
+
+
+@pytest.mark.parametrize(
+    ("design", "fabric"),
+    [
+        (Design("gha", 60, 27, pes=2, lanes=7), FAST),
+        (Design("tied", 60, 27, pes=1, lanes=8), PLAIN),
+        (Design("gha", 800, 8, pes=2, lanes=6), PLAIN),
+        (Design("tied", 800, 8, pes=1, lanes=7), FAST),
+    ],
+    ids=label,
+)
+def test_large_cores(design, fabric):
+    script, X = Script(design), eventful(design, 60)[-22:]
+    script.configure(Settings(screen=False))
+    script.stream(X[:16])
+    script.stream(X[16:], stalls=0)
+    script.check()
+    assert np.abs(script.golden.read_state().weights).max() > 2**25  # well beyond the initial ones
+    assert passes(design, fabric, script).weights == design.inputs * design.components
+
+
+def test_silence_outliers_and_restarts_reach_the_hardware():
+    design = Design("gha", 3, 1)
+    script, X = Script(design), eventful(design, 900)
+    script.stream(X[:800], stalls=0.05)
+    script.stream(X[800:], stalls=0)
+    script.check()
+    state = script.golden.read_state()
+    assert state["quiet"] and state["outliers"] > 10
+    passes(design, PLAIN, script)

@@ -1,0 +1,48 @@
+import pytest
+
+from hebbcore import Design
+from hebbcore.spec.errors import DesignError
+
+BASE = 'rule = "gha"\ninputs = 60\ncomponents = 27\n'
+
+
+def load(tmp_path, text, encoding="utf-8"):
+    path = tmp_path / "design.toml"
+    path.write_bytes(text.encode(encoding))
+    return Design.load(path)
+
+
+def test_three_keys_are_enough(tmp_path):
+    assert load(tmp_path, BASE) == Design("gha", 60, 27, 24, 16, 32, 8, None, None)
+
+
+def test_a_file_from_windows_notepad_reads_the_same(tmp_path):
+    assert load(tmp_path, BASE.replace("\n", "\r\n"), "utf-8-sig") == Design("gha", 60, 27)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (BASE + "lane = 3", "unknown key 'lane'; did you mean 'lanes'"),
+        (BASE.replace("gha", "GHA"), "did you mean 'gha'"),
+        (BASE.replace('"gha"', "[1]"), "choose from gha, tied"),
+        ('rule = "gha"', "does not give inputs or components"),
+        (BASE.replace("27", "61"), "components = 61 is more than inputs = 60"),
+        (BASE.replace("60", "60.0"), "inputs must be a whole number from 1 to 8192, not 60.0"),
+        (BASE.replace("60", "1000000"), "from 1 to 8192"),
+        (BASE + "pes = true", "pes must be a whole number"),
+        (BASE + "pes = 28", "pes = 28 is more than components"),
+        (BASE + "data_bits = 20\nweight_bits = 20", "use 22"),
+        (BASE + "lanes =", "line 4|end of document"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, text, message):
+    with pytest.raises(DesignError, match=message):
+        load(tmp_path, text)
+
+
+def test_unreadable_files_are_named(tmp_path):
+    with pytest.raises(DesignError, match="save it as UTF-8"):
+        load(tmp_path, BASE, "utf-16")
+    with pytest.raises(DesignError, match="No such file"):
+        Design.load(tmp_path / "absent.toml")

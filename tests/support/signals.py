@@ -1,0 +1,55 @@
+"""Test data, and the exact answers to hold results against."""
+
+import numpy as np
+
+from hebbcore.spec import formats as f
+from hebbcore.spec.design import Design
+from hebbcore.spec.state import PROGRESS, State
+
+# One compiled virtual board serves most tests. Its lanes divide nothing.
+SMALL = Design("gha", 13, 5, pes=2, lanes=4)
+
+
+def exact_axes(X):
+    return np.linalg.svd(X - X.mean(axis=0), full_matrices=False)[2]
+
+
+def angles(a, b):
+    """Degrees between corresponding rows, whatever their signs and lengths."""
+    a, b = (m[: min(len(a), len(b))] / np.linalg.norm(m[: min(len(a), len(b))], axis=1)[:, None] for m in (a, b))
+    return np.degrees(np.arccos(np.minimum(np.abs(np.sum(a * b, axis=1)), 1)))
+
+
+def gaussian(rows, columns, seed=0):
+    """Standard deviations 1, 0.6, 0.36 and so on, along axes that depend on `columns` alone."""
+    axes = np.linalg.qr(np.random.default_rng(columns).normal(size=(columns, columns)))[0]
+    return np.random.default_rng(seed).normal(size=(rows, columns)) * 0.6 ** np.arange(columns) @ axes
+
+
+def eventful(design, rows, seed=0):
+    """Integer samples with a quiet start, an offset, silence, an outlier and both ends of the range."""
+    rng = np.random.default_rng(seed)
+    top = (1 << (design.input_bits - 1)) - 1
+    size = max(top / 1500, 2)
+    X = rng.normal(size=(rows, design.inputs)) * rng.uniform(0.1, 1, design.inputs) * size
+    X += rng.normal(size=(rows, 1)) * size
+    X[: rows // 8] /= 200
+    at = rows * 3 // 4
+    X[at : at + 4] = X[at]
+    X[at + 5] *= 300
+    X += rng.uniform(-0.2, 0.2, design.inputs) * top
+    X[at + 7, 0], X[at + 9, -1] = top, -top - 1
+    X[at + 11] = rng.choice([-top, top - 1], design.inputs)
+    return np.clip(np.rint(X), -top - 1, top).astype(np.int64)
+
+
+def wild_state(design, seed=0):
+    """Weights anywhere in their range, so that everything saturates, and a schedule that is about to run out."""
+    rng = np.random.default_rng(seed)
+    state = State.initial(design)
+    state.weights = rng.integers(-1 << (design.weight_bits - 1), 1 << (design.weight_bits - 1), state.weights.shape)
+    state.power = rng.integers(0, 110 << f.POWER_FRACTION, design.components)
+    state.mean = rng.integers(-1, 2, design.inputs) * rng.integers(1 << (design.input_bits + 14), size=design.inputs)
+    progress = {"level": design.input_bits, "blocks": (1 << f.BLOCKS_BITS) - 2, "position": (1 << 16) - 5}
+    state.progress = np.array([progress.get(name, 0) for name in PROGRESS])
+    return state
