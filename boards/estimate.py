@@ -31,16 +31,16 @@ def replay_ram(timing: Timing, rows: int) -> RamShape:
 def rams(timing: Timing) -> list[RamShape]:
     """Every memory of a board's gateware but the replay memory."""
     fold, design, ring = timing.fold, timing.fold.design, timing.ring
-    rows = 1 << (fold.rows - 1).bit_length()
     element = [
         RamShape(design.data_bits, ring.period, fold.lanes),
         RamShape(design.weight_bits - design.data_bits, ring.period, fold.lanes),
         *[RamShape(design.data_bits, ring.waiting_depth(timing.latencies), fold.lanes)] * 2,
-        RamShape(f.WORD_BITS, rows),
-        RamShape(f.WORD_BITS, rows * fold.tickets),
+        RamShape(f.WORD_BITS, fold.row_words),
+        RamShape(f.WORD_BITS, fold.row_words * fold.tickets),
     ]
     front = [
-        RamShape(bits, timing.beats, timing.width) for bits in (design.input_bits, design.input_bits, f.MEAN_FRACTION)
+        RamShape(design.input_bits, timing.beats, 2 * timing.width),
+        RamShape(f.MEAN_FRACTION, timing.beats, timing.width),
     ]
     mailbox = RamShape(SYMBOL.size, 1 << (SLOT_BITS + SLOTS_BITS), single_port=True)
     return [*element * fold.pes, *front, RamShape(design.data_bits, fold.chunks, fold.lanes), mailbox, mailbox]

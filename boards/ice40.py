@@ -27,7 +27,7 @@ class Ice40(Family):
     operand_bits = 16
     bitstream = "top.bin"
     output_option = "--asc"
-    lut_costs = (2300, 900, 750, 550, 250, 250)
+    lut_costs = (2250, 1050, 700, 440, 300, 250)
 
     def get_multiplier(self, block: Multiplier) -> Module:
         """Registered on both sides, since nextpnr does not time the 9 ns inside."""
@@ -59,12 +59,14 @@ class Ice40(Family):
         if ram.single_port:
             return Resources(0, 0, 0, -(-ram.width // LARGE_WIDTH) * -(-ram.depth // LARGE_DEPTH))
         depth = _padded_depth(ram)
+        if depth == SHALLOWEST:  # the one shape with a write enable for each bit
+            return Resources(0, 0, -(-ram.fields * ram.width * depth // BLOCK_BITS))
         width = BLOCK_BITS // min(depth, DEEPEST)
         return Resources(0, 0, ram.fields * -(-ram.width // width) * -(-depth // DEEPEST))
 
     def get_ram(self, ram: Ram) -> Module:
         if not ram.single_port:
-            return ram.portable(_padded_depth(ram), ram_style="block")
+            return ram.portable(_padded_depth(ram), ram.depth <= SHALLOWEST, ram_style="block")
         assert ram.depth <= LARGE_DEPTH and ram.fields == 1 and ram.latency == 1
         m = Module()
         words = []

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Const, Module, Mux, Signal
 
 from hebbcore.spec import formats as f
 
@@ -34,8 +34,8 @@ class Annealer:
         boost = settle("boost", maximum(left.value, 0)[f.BOOST_BITS : f.BLOCKS_BITS], left)
         most = settle("most_gain", octave.value - settings.first_rate, octave)
         gain = settle("next_gain", minimum(most.value, boost.value)[: f.GAIN_BITS].as_signed(), most, boost)
-        filled = settle("filled", Cat(bit | (octave.value <= i) for i, bit in enumerate(position)), octave)
-        halve = settle("block_ends", filled.value.all(), filled)
+        beyond = settle("beyond_block", (Const(-1, len(position)) << octave.value)[: len(position)], octave)
+        halve = settle("block_ends", (position | beyond.value).all(), beyond)
         self.first, self.gain, self.halve = first.value, gain.value, halve.value
         self.lag = lag.value[: f.SLOWEST_MEAN.bit_length()]
         self.latency: int = max(tap.time for tap in (lag, gain, halve))

@@ -11,7 +11,7 @@ from amaranth.lib.wiring import In, Out
 from hebbcore.spec import formats as f
 
 from .arithmetic import choose
-from .element import Fold
+from .fold import Fold
 from .pipeline import Block, Pipeline, Tap
 from .ram import Ram
 
@@ -48,7 +48,7 @@ class Collector(Block):
         )
         m, latency = self.m, fold.fabric.ram_latency
         pipe = Pipeline(m, fold.fabric.fast)
-        row_bits, final = (fold.rows - 1).bit_length(), fold.pes * fold.rows - 1
+        row_bits, final = fold.row_words.bit_length() - 1, fold.pes * fold.rows - 1
 
         complete, ticket = Signal(counts), Signal(counts)
         row, last_row, on_residual = Signal(range(final + 1)), Signal(range(final + 1)), Signal()

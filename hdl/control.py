@@ -16,7 +16,7 @@ from hebbcore.spec.state import COUNTS, PROGRESS, Settings
 from . import layouts
 from .arithmetic import bit_length, choose
 from .cursor import Cursor
-from .element import Fold
+from .fold import Fold
 from .pipeline import Block, Pipeline, Tap
 from .ring import Ring
 

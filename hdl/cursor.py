@@ -8,7 +8,7 @@ from hebbcore.spec import sequences as s
 from hebbcore.spec.registers import Plane
 
 from .arithmetic import extend
-from .element import Fold
+from .fold import Fold
 from .ring import Ring
 
 

@@ -1,19 +1,16 @@
 """A processing element: lanes, their weights, an adder tree and one row's scalar arithmetic, on a ring."""
 
 import operator
-from dataclasses import dataclass
 from typing import Any
 
-from amaranth import Cat, Const, Mux, Signal, Value, signed
+from amaranth import Cat, Const, Mux, Signal, signed
 from amaranth.lib.wiring import In, Out
 
 from hebbcore.spec import formats as f
-from hebbcore.spec.design import Design
-from hebbcore.spec.registers import Plane
 
 from . import layouts
-from .arithmetic import bit_length, choose, extend, magnitude, overflows, saturate
-from .fabric import Fabric
+from .arithmetic import bit_length, extend, magnitude, overflows, saturate
+from .fold import Fold
 from .lane import Lane
 from .multiplier import multiply
 from .pipeline import Block, Metronome, Pipeline, Tap
@@ -21,37 +18,9 @@ from .ram import Ram
 from .rate import row_rate
 from .ring import MOST_RETIMING, Latencies, Ring
 from .rules import RULES
+from .store import Store
 
 JOB_TIME = -3  # a job is offered this many cycles before its vector's first chunk
-
-
-@dataclass(frozen=True)
-class Fold:
-    """How a design's rows and columns are laid on the hardware."""
-
-    design: Design
-    fabric: Fabric
-    pes: int
-    lanes: int
-    least_period: int = 1
-    tickets: int = 2
-
-    @property
-    def chunks(self) -> int:
-        return -(-self.design.inputs // self.lanes)
-
-    @property
-    def rows(self) -> int:
-        """Per element. One more row than there are components squares the residual; any others pass it on."""
-        return -(-(self.design.components + 1) // self.pes)
-
-    def serves(self, index: int, row: Value) -> Value:
-        """Whether `row` belongs to the element at `index`."""
-        return (row >= index * self.rows) & (row < (index + 1) * self.rows) if self.pes > 1 else Const(1)
-
-    @property
-    def job(self) -> Any:
-        return layouts.job(self.pes * self.rows, self.tickets)
 
 
 class Element(Block):
@@ -123,9 +92,6 @@ class Element(Block):
             control=True,
         )
         self._returned, self._operands = Signal(chunk, name="returned"), Signal(chunk, name="operands")
-        self._visit = self._stream.repeat("own_access", Tap(self.access, 0))
-        self._here = Signal(name="here")
-        m.d.comb += self._here.eq(fold.serves(index, self._visit.value.row))
 
         before, w = self._select()
         scalars, losses, power, new_power = self._project(before, w)
@@ -140,8 +106,15 @@ class Element(Block):
         self.ring = Ring.fit(fold.chunks, fold.rows, self.latencies, fold.least_period)
         self._update(scalars, before, w)
         self._circulate()
-        self._store(origin, power, new_power)
         self._report(losses, new_power.time)
+
+        store = Store(fold, index, self._stream, jobs, self.access)
+        operands = store.weights(Metronome(m, self.ring.period, origin), self.ring.start, self._lanes, self._learning)
+        store.powers(job, self._learning, power, new_power)
+        assert store.power_cycles <= self.ring.period
+        read = store.read()
+        m.d.comb += [self._operands.eq(operands), self.r_data.eq(read.value)]
+        self.read_latency: int = read.time
 
     @property
     def _squares_residual(self) -> bool:
@@ -187,7 +160,7 @@ class Element(Block):
 
         power = Tap(Signal(f.WORD_BITS, name="power"), span=self._fold.chunks)
         sample = Tap(jobs.held(self._job, y.time - 1).sample, y.time - 1, self._fold.chunks)
-        rate = row_rate(jobs, design, self._fold.fabric, y, reach, sample, self._learning, power)
+        rate = row_rate(jobs, design, self._fold.fabric, jobs.repeat("own_y", y), reach, sample, self._learning, power)
         scalars = {"y": y, "factor": rate.factor, "attenuation": rate.attenuation}
         if blend := RULES[design.rule].blend:
             g, narrow = blend(jobs, design, self._dot("norm", w, w, lambda time: 0)), design.update_bits
@@ -267,69 +240,6 @@ class Element(Block):
             self.o_job.eq(stream.at(Tap(following, 0), hop)),
             self.o_vector.eq(stream.at(residual, lap + hop)),
         ]
-
-    def _store(self, origin: int, power: Tap, new_power: Tap) -> None:
-        """The rows' memories. Weights lie in slot order, so that plain counters address them."""
-        m, design, jobs, fold = self.m, self._design, self._jobs, self._fold
-        latency, start, visit = fold.fabric.ram_latency, self.ring.start, self._visit.value
-        low_bits = design.weight_bits - design.data_bits
-        high = m.submodules.weights_high = Ram(design.data_bits, self.ring.period, latency, fold.lanes)
-        low = m.submodules.weights_low = Ram(low_bits, self.ring.period, latency, fold.lanes)
-        powers = m.submodules.powers = Ram(f.WORD_BITS, 1 << (fold.rows - 1).bit_length(), latency)
-        sweep = Metronome(m, self.ring.period, origin)
-
-        def either(name: str, visiting: Any, working: Any, control: bool = False) -> Signal:
-            """A RAM's input, one cycle later."""
-            value = Tap(Mux(visit.active, visiting, working), 0)
-            return self._stream.step(name, lambda chosen: chosen, value, control=control).value
-
-        def address(name: str, time: int) -> Signal:
-            return either(name, visit.address, sweep.count(f"{name}_count", time - 1))
-
-        written = start + self._times["weight"]
-        w_addr, r_en = address("write_address", written), either("read_enable", visit.read, 1)
-        to_weights = self._stream.wire("to_weights", self._here & (visit.plane == Plane.WEIGHTS))
-        in_lane = [to_weights & (visit.lane == number) for number in range(fold.lanes)]
-        learning = jobs.held(self._learning, written - 1)
-        w_en = either("write_enable", Mux(visit.write, Cat(in_lane), 0), learning.replicate(fold.lanes), control=True)
-        for ram, name, time in ((high, "high", 0), (low, "low", start + self._times["low"])):
-            m.d.comb += [ram.w_addr.eq(w_addr), ram.w_en.eq(w_en), ram.r_en.eq(r_en)]
-            m.d.comb += ram.r_addr.eq(address(f"{name}_address", time - latency))
-        m.d.comb += self._operands.eq(high.r_data)
-        for number, lane in enumerate(self._lanes):
-            m.d.comb += [
-                lane.low.eq(low.r_data[number]),
-                lane.load.eq(visit.active),
-                lane.data.eq(visit.data),
-                Cat(low.w_data[number], high.w_data[number]).eq(lane.weight),
-            ]
-
-        to_power = self._here & (visit.plane == Plane.POWER)
-        fetch, keep = power.time - latency - 1, new_power.time
-        m.d.comb += [
-            powers.r_addr.eq(either("power_read_row", visit.row, jobs.at(self._job, fetch).row)),
-            powers.r_en.eq(
-                either("power_read", visit.read, jobs.at(self._learning, fetch) & jobs.metronome.strobe(fetch))
-            ),
-            power.value.eq(powers.r_data),
-            powers.w_addr.eq(either("power_write_row", visit.row, jobs.at(self._job, keep).row)),
-            powers.w_data.eq(either("power_written", visit.data, new_power.value)),
-            powers.w_en.eq(
-                either(
-                    "power_write",
-                    visit.write & to_power,
-                    jobs.at(self._learning, keep) & jobs.metronome.strobe(keep),
-                    control=True,
-                )
-            ),
-        ]
-        assert keep - fetch < self.ring.period, "a row's power must be written before it is read again"
-
-        chosen = self._stream.step("chosen", lambda value: value, Tap(Cat(*in_lane, to_power), 0)).value
-        words = [*(Cat(low.r_data[n], high.r_data[n]) for n in range(fold.lanes)), Value.cast(powers.r_data)]
-        read = choose(self._stream, "read", list(zip(chosen, words, strict=True)), self._visit.time + 1 + latency)
-        m.d.comb += self.r_data.eq(read.value)
-        self.read_latency: int = read.time
 
     def _report(self, losses: list[Tap], power_time: int) -> None:
         """Pulse for each job in which anything saturated, and for each sample that has left nothing to be done."""

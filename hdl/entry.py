@@ -6,7 +6,8 @@ from amaranth import Cat, Mux, Signal, signed
 from amaranth.lib.wiring import In, Out
 
 from . import layouts
-from .element import JOB_TIME, Fold
+from .element import JOB_TIME
+from .fold import Fold
 from .pipeline import Block, Metronome, Pipeline, Tap
 from .ram import Ram
 

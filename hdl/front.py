@@ -15,11 +15,12 @@ from hebbcore.spec.state import PROGRESS
 
 from . import layouts
 from .annealer import Annealer
-from .arithmetic import add, add_rounded, bit_length, choose, magnitude, minimum, shift_right
+from .arithmetic import add, add_rounded, bit_length, magnitude, minimum, shift_right
 from .fabric import Fabric
 from .pipeline import STEADY, Block, Pipeline, Tap, tree_levels
 from .ram import Ram
 from .screen import Screen
+from .visitor import Visitor
 
 FAN_IN = 4
 EVENTS = data.StructLayout({"quiet": 1, "outliers": 1, "clipped": 1})
@@ -73,17 +74,15 @@ class Front(Block):
         self._design, self._fabric, self._width = design, fabric, width
         self._pipe = pipe = Pipeline(m, fabric.fast)
         self.beats = beats = -(-design.inputs // width)
-        self._visit = pipe.repeat("own_access", Tap(self.access, 0))
-        self._rams = {
-            plane: Ram(shape, beats, fabric.ram_latency, width)
-            for plane, shape in (
-                (Plane.MEAN, signed(design.input_bits)),
-                (Plane.MEAN_FRACTION, f.MEAN_FRACTION),
-                (Plane.PREVIOUS, signed(design.input_bits)),
-            )
-        }
-        for plane, ram in self._rams.items():
-            m.submodules[plane.name.lower()] = ram
+        planes = (Plane.PREVIOUS, Plane.MEAN, Plane.MEAN_FRACTION)
+        self._visitor = Visitor(
+            pipe,
+            self.access,
+            lambda visit: Cat((visit.plane == p) & (visit.lane == n) for p in planes for n in range(width)),
+        )
+        # The sample and the mean's whole part share a memory, which saves an iCE40 one of its thirty.
+        self._wholes = m.submodules.wholes = Ram(signed(design.input_bits), beats, fabric.ram_latency, 2 * width)
+        self._fractions = m.submodules.fractions = Ram(f.MEAN_FRACTION, beats, fabric.ram_latency, width)
 
         beat, emitting, on_last = Signal(range(beats)), Signal(), Signal(init=beats == 1)
         take = self.i.valid & self.i.ready
@@ -97,12 +96,10 @@ class Front(Block):
         values, means, centred = self._centre(Tap(on_last, 0))
         judged = self._judge(*self._measure(values, centred))
         self._narrow(centred)
-        mean_written = self._store(values, means, centred)
+        self._store(values, means, centred)
 
-        # The next vector may read the first word of the mean once this one has written it.
-        rest = max(mean_written + 1 - beats, 0)
         gathered_all = pipe.at(Tap(take & on_last, 0, control=True), judged - 1)
-        emitted_all = pipe.at(Tap(emitting & on_last, 0, control=True), rest)
+        emitted_all = pipe.at(Tap(emitting & on_last, 0, control=True), self._rest(beats))
         waiting = Signal()
         m.d.sync += [
             self.started.eq((gathered_all | waiting) & self.room),
@@ -111,21 +108,26 @@ class Front(Block):
         ]
         resting = Signal(init=1)
         with m.If(resting | emitted_all):
-            m.d.sync += [self.i.ready.eq(~self.pause), resting.eq(self.pause)]
+            held = self.pause | self._visitor.access.active  # an access ends here later than at its source
+            m.d.sync += [self.i.ready.eq(~held), resting.eq(held)]
         with m.Elif(take):
             m.d.sync += self.i.ready.eq(~on_last)
         with m.Elif(self.i.ready & self.pause & (beat == 0)):
             m.d.sync += [self.i.ready.eq(0), resting.eq(1)]
         m.d.comb += self.paused.eq(resting)
-        self._mean_written, self._judged = mean_written, judged - tree_levels(width, FAN_IN)
+        self._judged = judged - tree_levels(width, FAN_IN)
 
     def cycles(self, beats: int, width: int) -> int:
         """The least time from one start to the next, for a front end like this one but of any size."""
-        return beats + self._judged + tree_levels(width, FAN_IN) - 1 + max(self._mean_written + 1, beats)
+        return 2 * beats + self._judged + tree_levels(width, FAN_IN) - 1 + self._rest(beats)
+
+    def _rest(self, beats: int) -> int:
+        """Between vectors: until the mean's first word can be read again, and its last has left the write port."""
+        return max(self._followed + 2 - beats, self._followed - self._kept)
 
     def _centre(self, last: Tap) -> tuple[list[Tap], list[Tap], list[Tap]]:
         """Subtract the mean: from the input in the first pass, and from its stored copy in the second."""
-        pipe, rams, design = self._pipe, self._rams, self._design
+        pipe, design, wholes = self._pipe, self._design, self._wholes.r_data
         time = self._fabric.ram_latency + self._fabric.fast
         values, means, centred = [], [], []
         gathering = Tap(self.i.ready, 0)
@@ -133,9 +135,9 @@ class Front(Block):
             value = Tap(self.i.payload[n], 0)
             if (self.beats - 1) * self._width + n >= design.inputs:
                 value = pipe.step(f"unpadded_{n}", lambda x, padding: Mux(padding, 0, x), value, last)
-            stored = Tap(rams[Plane.PREVIOUS].r_data[n], time)
+            stored = Tap(wholes[n], time)
             values.append(pipe.step(f"value_{n}", Mux, gathering, value, stored, optional=True))
-            mean = Cat(rams[Plane.MEAN_FRACTION].r_data[n], rams[Plane.MEAN].r_data[n]).as_signed()
+            mean = Cat(self._fractions.r_data[n], wholes[self._width + n]).as_signed()
             means.append(Tap(mean, time))
             centred.append(
                 pipe.step(
@@ -152,7 +154,7 @@ class Front(Block):
     def _measure(self, values: list[Tap], centred: list[Tap]) -> tuple[Tap, Tap, Tap]:
         """Over the first pass: the bits of the centred values and of the steps from the last sample; any clipping."""
         pipe, time = self._pipe, self._fabric.ram_latency + self._fabric.fast
-        previous = self._rams[Plane.PREVIOUS].r_data
+        previous = self._wholes.r_data
         steps = [pipe.step(f"step_{n}", operator.sub, x, Tap(previous[n], time)) for n, x in enumerate(values)]
         rails = [pipe.step(f"rail_{n}", lambda x: magnitude(x).all(), x) for n, x in enumerate(values)]
 
@@ -186,7 +188,7 @@ class Front(Block):
         for name, signal in progress.items():
             m.d.comb += self.progress[name].eq(signal)
             with m.If(self.load[name]):
-                m.d.sync += signal.eq(self._visit.value.data)
+                m.d.sync += signal.eq(self._visitor.access.data)
             with m.If(self.clear):
                 m.d.sync += signal.eq(signal.init)
 
@@ -217,9 +219,9 @@ class Front(Block):
         self.narrow_time: int = narrow.time
         self.m.d.comb += self.narrow_valid.eq(pipe.at(self._emitted, narrow.time))
 
-    def _store(self, values: list[Tap], means: list[Tap], centred: list[Tap]) -> int:
-        """Keep the sample, and move the mean. Return the cycle, after a beat's own, in which its mean is written."""
-        m, pipe, rams, visit = self.m, self._pipe, self._rams, self._visit.value
+    def _store(self, values: list[Tap], means: list[Tap], centred: list[Tap]) -> None:
+        """Keep the sample in the first pass, and move the mean in the second."""
+        m, pipe = self.m, self._pipe
         moved = []
         for n, tap in enumerate(centred):
             lag = pipe.repeat(f"lag_{n}", Tap(self._lag, 0))
@@ -227,33 +229,26 @@ class Front(Block):
             pull = shift_right(pipe, f"pull_{n}", lifted, Tap(lag.value, 0, span=STEADY), len(lifted.value))
             moved.append(pipe.step(f"moved_{n}", lambda mu, by: add_rounded(mu, by, 1), means[n], pull, optional=True))
         follows = Tap(pipe.at(self._emitted, 1) & self._follows, 1, control=True)
-        fraction = f.MEAN_FRACTION
-        writes = {
-            Plane.MEAN: (follows, [Tap(tap.value[fraction:], tap.time) for tap in moved]),
-            Plane.MEAN_FRACTION: (follows, [Tap(tap.value[:fraction], tap.time) for tap in moved]),
-            Plane.PREVIOUS: (self._gathered, values),
-        }
+        visitor, wholes, fractions, width = self._visitor, self._wholes, self._fractions, self._width
+        visit, kept, followed = visitor.access, values[0].time, moved[0].time
+        keeping, following = pipe.at(self._gathered, kept), pipe.at(follows, followed)
 
-        def either(name: str, visiting: Any, working: Any, optional: bool = False) -> Any:
-            value = Tap(Mux(visit.active, visiting, working), 0)
-            return pipe.step(name, lambda chosen: chosen, value, optional=optional).value
-
-        r_addr = either("read_beat", visit.address, self._beat.value, optional=True)
-        r_en = either("read", visit.read, self._gathered.value | self._emitted.value, optional=True)
-        choices: list[tuple[Any, Any]] = []
-        for plane, (enable, taps) in writes.items():
-            ram, time, name = rams[plane], taps[0].time, plane.name.lower()
-            chosen = Cat((visit.plane == plane) & (visit.lane == n) for n in range(self._width))
-            enables = pipe.at(enable, time).replicate(self._width)
-            m.d.comb += [
-                ram.r_addr.eq(r_addr),
-                ram.r_en.eq(r_en),
-                ram.w_addr.eq(either(f"{name}_beat", visit.address, pipe.at(self._beat, time))),
-                ram.w_en.eq(either(f"{name}_write", Mux(visit.write, chosen, 0), enables)),
-                *(ram.w_data[n].eq(either(f"{name}_{n}", visit.data, tap.value)) for n, tap in enumerate(taps)),
-            ]
-            choices += zip(pipe.step(f"{name}_chosen", lambda c: c, Tap(chosen, 0)).value, ram.r_data, strict=True)
-        read = choose(pipe, "read_word", choices, self._visit.time + self._fabric.fast + self._fabric.ram_latency)
+        r_addr = visitor.either("read_beat", visit.address, self._beat.value, optional=True)
+        r_en = visitor.either("read", visit.read, self._gathered.value | self._emitted.value, optional=True)
+        beat = Mux(following, pipe.at(self._beat, followed), pipe.at(self._beat, kept))
+        w_addr = visitor.either("write_beat", visit.address, beat)
+        w_en = visitor.either("write", visitor.writes, Cat(keeping.replicate(width), following.replicate(2 * width)))
+        m.d.comb += Cat(wholes.w_en, fractions.w_en).eq(w_en)
+        for ram in (wholes, fractions):
+            m.d.comb += [ram.r_addr.eq(r_addr), ram.r_en.eq(r_en), ram.w_addr.eq(w_addr)]
+        words = [
+            *(tap.value for tap in values),
+            *(tap.value[f.MEAN_FRACTION :] for tap in moved),
+            *(tap.value[: f.MEAN_FRACTION] for tap in moved),
+        ]
+        for n, (field, word) in enumerate(zip([*wholes.w_data, *fractions.w_data], words, strict=True)):
+            m.d.comb += field.eq(visitor.either(f"written_{n}", visit.data, word))
+        read = visitor.read([*wholes.r_data, *fractions.r_data], self._fabric.fast + self._fabric.ram_latency)
         m.d.comb += self.r_data.eq(read.value)
         self.read_latency: int = read.time
-        return moved[0].time + 1
+        self._kept, self._followed = kept, followed

@@ -155,7 +155,8 @@ class Pipeline:
     def accumulate(self, name: str, shape: Any, combine: Callable[[Any, Any], Any], start: Any, term: Tap) -> Tap:
         """Fold one period's worth of `term`, which changes every cycle, into `start`."""
         total = Signal(shape, name=name, reset_less=True)
-        self.m.d.sync += total.eq(combine(Mux(self.metronome.strobe(term.time), start, total), term.value))
+        first = self.repeat(f"{name}_begins", Tap(self.metronome.strobe(term.time - self.fast), 0)).value
+        self.m.d.sync += total.eq(combine(Mux(first, start, total), term.value))
         return Tap(total, term.time + self.metronome.period)
 
     def pulse(self, name: str, condition: Tap) -> Tap:

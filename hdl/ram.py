@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Signal, Value
+from amaranth import Cat, Module, Signal, Value
 from amaranth.lib import data, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
@@ -48,20 +48,21 @@ class Ram(wiring.Component):
     def elaborate(self, platform: Any) -> Any:
         return platform.get_ram(self) if hasattr(platform, "get_ram") else self.portable()
 
-    def portable(self, depth: int = 0, **attrs: str) -> Module:
-        """The body for any tool; `depth` pads it."""
+    def portable(self, depth: int = 0, shared: bool = False, **attrs: str) -> Module:
+        """The body for any tool. `depth` pads it. Each field has its own memory, unless they are `shared`."""
         m = Module()
-        pipe = Pipeline(m, fast=False)
-        for field in range(self.fields):
-            memory = Memory(shape=self.width, depth=max(depth, self.depth), init=[], attrs=attrs)
-            m.submodules[f"field_{field}"] = memory
-            write, read = memory.write_port(), memory.read_port()
+        fields, words = self.fields if shared else 1, []
+        for first in range(0, self.fields, fields):
+            memory = Memory(shape=fields * self.width, depth=max(depth, self.depth), init=[], attrs=attrs)
+            m.submodules[f"field_{first}"] = memory
+            write, read = memory.write_port(granularity=self.width), memory.read_port()
             m.d.comb += [
                 write.addr.eq(self.w_addr),
-                write.data.eq(self.w_data[field]),
-                write.en.eq(self.w_en[field]),
+                write.data.eq(self.w_data[first : first + fields]),
+                write.en.eq(self.w_en[first:]),
                 read.addr.eq(self.r_addr),
                 read.en.eq(self.reading),
-                self.r_data[field].eq(pipe.at(Tap(read.data, 1), self.latency)),
             ]
+            words.append(Pipeline(m, fast=False).at(Tap(read.data, 1), self.latency))
+        m.d.comb += self.r_data.eq(Cat(words))
         return m

@@ -9,9 +9,10 @@ from amaranth import Fragment
 from hebbcore.spec.design import Design
 
 from . import layouts
-from .element import Element, Fold
+from .element import Element
 from .entry import entry_cycles
 from .fabric import Fabric
+from .fold import Fold
 from .front import Front
 from .pipeline import tree_levels
 from .ring import Latencies, Ring

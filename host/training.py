@@ -26,6 +26,7 @@ WINDOW_ROWS = 256
 LOUD = 1 / 8  # of the range. A window with more than `MOST_LOUD` rows beyond it has outgrown the range.
 MOST_LOUD = WINDOW_ROWS // 4
 
+CHANCE_SILENCE = 0.02  # the share of rows that can look silent in an ordinary stream of few columns
 SKIPPED = {
     "quiet": "were silence, and were not learned",
     "outliers": "were outliers, and were not learned",
@@ -97,7 +98,8 @@ def continue_stream(learner: Learner, model: Model, X: NDArray[Any], ranger: Cal
     state = learner.read_state()
     # Each kind of trouble is told once for a model, not once for every chunk.
     for name, count, earlier in zip(COUNTS, state.counts, before.counts, strict=True):
-        if count and not earlier:
+        chance = CHANCE_SILENCE * model.rows + 16 if name == "quiet" else 0
+        if earlier <= chance < count:
             _warn(f"{count:,} rows {SKIPPED[name]}") if name in SKIPPED else _warn_saturated(int(count))
     variances = running_variances(model.design, state, model.settings.block)
     lengths = np.linalg.norm(np.ldexp(state.weights, 2 - model.design.weight_bits), axis=1)

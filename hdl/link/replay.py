@@ -61,15 +61,15 @@ class Replay(wiring.Component):
         word = pipe.step("word", lambda value: value, Tap(ram.r_data[0], latency), optional=True)
         valid, over = (pipe.at(Tap(flag, 0, control=True), word.time) for flag in (reading, last))
         m.d.comb += [
-            self.i.ready.eq(~self.busy),
             ram.w_addr.eq(address),
             ram.w_data.eq(self.i.payload),
-            ram.w_en.eq(self.i.valid & self.i.ready),
+            ram.w_en.eq(self.i.ready),
             ram.r_addr.eq(address),
             ram.r_en.eq(1),
             self.o.payload.eq(word.value),
             self.o.valid.eq(valid),
         ]
+        m.d.sync += self.i.ready.eq(self.i.valid & ~self.i.ready & ~self.busy)
         launch = more & based & self.o.ready & ~bursting
         m.d.sync += [more.eq(steps.any()), taken.eq(launch), self.busy.eq(self.set_steps | steps.any() | bursting)]
         with m.If(self.set_last):
@@ -92,7 +92,7 @@ class Replay(wiring.Component):
 
     def _first_addresses(self, m: Module, pipe: Pipeline, ram: Ram, taken: Signal) -> tuple[Any, Any]:
         """The address of the next row to present, and whether it is valid. `taken` asks for the next."""
-        shuffler = m.submodules.shuffler = Shuffler(self._rows)
+        shuffler = m.submodules.shuffler = Shuffler(self._rows, pipe.fast)
         m.d.comb += [shuffler.seed.eq(self.value), shuffler.restart.eq(self.set_seed)]
         with m.If(self.set_last):
             m.d.sync += shuffler.last.eq(self.value)

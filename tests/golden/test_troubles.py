@@ -30,7 +30,6 @@ TROUBLES = {
     "noisy silence after": np.vstack([SIGNAL, NOISE]),
     "silence in between": np.vstack([SIGNAL[:30_000], NOISE, SIGNAL[30_000:]]),
     "a dead sensor before": np.vstack([0 * NOISE - OFFSET, SIGNAL]),
-    "a dead sensor after": np.vstack([SIGNAL, NOISE - OFFSET]),
     "a start 100 times quieter": np.vstack([QUIET, SIGNAL]),
     "a start 10 times quieter": np.vstack([np.rint(gaussian(20_000, 10, seed=2) * 80), SIGNAL]),
     **{f"an outlier at row {at}": with_outlier(at) for at in (0, 1, 20, 300, 59_990)},
@@ -58,6 +57,20 @@ def test_trouble_in_a_stream_does_no_harm(learn, rule, trouble):
     assert angles(clean, exact_axes(SIGNAL)).max() < 1.5
     assert angles(weights, clean).max() < 0.5
     assert np.abs(mean - OFFSET).max() < 800 / 40
+
+
+def test_a_sensor_that_dies_far_from_the_mean_costs_only_the_samples_that_show_it():
+    """Two samples must pass before a third can repeat them. They count as any other large samples would."""
+    dead = NOISE - OFFSET
+    for long, short in zip(*(on_the_core("gha", np.vstack([SIGNAL, rows])) for rows in (dead, dead[:2])), strict=True):
+        assert (long == short).all()
+
+
+@pytest.mark.parametrize("rule", ["gha", "tied"])
+def test_zeros_after_training_on_sonar_do_no_harm(sonar, rule):
+    pca = PCA(27, rule=rule, steps=500_000).fit(sonar)
+    trained = pca.weights_
+    assert angles(pca.partial_fit(np.zeros((50_000, 60))).weights_, trained).max() < 0.5
 
 
 def test_the_core_flags_and_counts_what_it_skips():

@@ -28,7 +28,9 @@ def plant(monkeypatch, pattern, replacement):
 
 def test_a_sound_core_passes_and_leaves_its_waveforms(design, tmp_path, capsys):
     assert main(["sim", design, "--samples", "60", "--keep", str(tmp_path / "kept here")]) == 0
-    assert re.fullmatch(r"PASS .* 180 outputs of 60 samples and 12 weights .*; \d+ cycles per sample\n", capsys.readouterr().out)
+    assert re.fullmatch(
+        r"PASS .* 180 outputs of 60 samples and 12 weights .*; \d+ cycles per sample\n", capsys.readouterr().out
+    )
     assert {path.suffix for path in (tmp_path / "kept here" / "gha").iterdir()} >= {".v", ".fst", ".log"}
 
 
@@ -36,8 +38,8 @@ def test_a_sound_core_passes_and_leaves_its_waveforms(design, tmp_path, capsys):
     ("pattern", "replacement", "verdict"),
     [
         (
-            r"assign p = p_reg;",
-            "assign p = p_reg ^ (1 << 14);",
+            r"\n( +p_reg <= [^;]+);",
+            r"\n\1 ^ (1 << 14);",
             r"sample \d+, row \d.*: the hardware gives -?\d+.*, the golden model -?\d+",
         ),
         (
