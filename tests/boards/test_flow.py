@@ -1,0 +1,82 @@
+"""What the flow does with the tools' results. The tools are stood in for here; CI builds real bitstreams."""
+
+import json
+import os
+
+import pytest
+
+from hebbcore import Design
+from hebbcore.boards import flow, yowasp
+from hebbcore.boards.catalogue import find_board
+from hebbcore.boards.planner import plan
+from hebbcore.spec.errors import ToolError
+
+PLAN = plan(Design("gha", 4, 2), find_board("ice40"), clock_hz=36e6)
+
+
+@pytest.fixture
+def tools(monkeypatch, tmp_path):
+    """Place and route reaches the next of `mhz` each time that it is run."""
+
+    class Tools:
+        mhz, multipliers, runs = [], PLAN.resources.multipliers, 0  # noqa: RUF012
+
+    def run(command, folder, makes):
+        (folder / makes).write_text("made")
+        if command[0].startswith("nextpnr"):
+            Tools.runs += 1
+            used = {"ICESTORM_LC": 4000, "ICESTORM_DSP": Tools.multipliers, "ICESTORM_RAM": 9, "ICESTORM_SPRAM": 4}
+            cells = {cell: {"used": count} for cell, count in used.items()}
+            (folder / makes).write_text(
+                json.dumps({"fmax": {"clk": {"achieved": Tools.mhz.pop(0)}}, "utilization": cells})
+            )
+            (folder / "nextpnr.log").write_text("the critical path")
+
+    monkeypatch.setattr(yowasp, "run", run)
+    monkeypatch.setattr(flow, "synthesise", lambda plan, folder: {"yosys.log": b""})
+    monkeypatch.setenv("HEBBCORE_CACHE", str(tmp_path / "cache"))
+    return Tools
+
+
+def test_a_build_that_misses_timing_leaves_no_bitstream(tools, tmp_path):
+    tools.mhz = [40]
+    flow.build(PLAN, tmp_path / "out", keep_clock=True)
+    assert (tmp_path / "out/top.bin").exists()
+    tools.mhz = [35.9, 30]
+    with pytest.raises(ToolError, match=r"35\.9 MHz where 36 is needed"):
+        flow.build(PLAN, tmp_path / "out", keep_clock=True, rebuild=True)
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {"yosys.log", "nextpnr.log"}
+    with pytest.raises(ToolError, match="no finished build"):
+        flow.program(tmp_path / "out")
+
+
+def test_further_seeds_and_then_a_lower_clock_are_tried(tools, tmp_path):
+    tools.mhz = [33, 31, 20, 32]
+    report = flow.build(PLAN, tmp_path)
+    assert (report["clock_hz"], report["fmax_hz"], report["seed"]) == (30_375_000, 32_000_000, 2)
+    assert report["samples_per_second"] == 30_375_000 / report["cycles_per_sample"]
+
+
+def test_an_unchanged_design_is_not_built_twice(tools, tmp_path):
+    tools.mhz = [40]
+    assert flow.build(PLAN, tmp_path / "a") == flow.build(PLAN, tmp_path / "b")
+    assert tools.runs == 1 and (tmp_path / "b/top.bin").exists()
+
+
+def test_a_lost_multiplier_stops_the_build(tools, tmp_path):
+    tools.mhz, tools.multipliers = [40], 1
+    with pytest.raises(ToolError, match="has 1 hard multipliers"):
+        flow.build(PLAN, tmp_path)
+    assert not (tmp_path / "top.bin").exists()
+
+
+def test_program_hands_the_bitstream_to_the_loader(tools, tmp_path, monkeypatch):
+    tools.mhz = [40]
+    flow.build(PLAN, tmp_path / "my build")
+    loader = tmp_path / "openFPGALoader"
+    loader.write_text('#!/bin/sh\nprintf "%s\\n" "$@" > "$0.arguments"\n')
+    loader.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    flow.program(tmp_path / "my build")
+    arguments = loader.with_suffix(".arguments").read_text().splitlines()
+    assert arguments == ["--board", "ice40_generic", str(tmp_path / "my build/top.bin")]

@@ -1,0 +1,96 @@
+from collections import Counter
+
+import pytest
+from amaranth import Fragment, Module
+
+from hebbcore import Design
+from hebbcore.boards import estimate
+from hebbcore.boards.catalogue import BOARDS, find_board
+from hebbcore.boards.planner import plan, usable_clocks
+from hebbcore.hdl.link.system import SerialCore
+from hebbcore.spec.errors import DesignError
+
+SONAR = Design("gha", 60, 27)
+ECP5, SMALL_ECP5, ICE40 = map(find_board, ("ecp5", "ulx3s-25f", "ice40"))
+
+
+class Census:
+    """A platform that counts what the gateware asks it for."""
+
+    def __init__(self):
+        self.multipliers, self.rams = 0, Counter()
+
+    def get_multiplier(self, block):
+        self.multipliers += 1
+        return Module()
+
+    def get_ram(self, ram):
+        self.rams[ram.width, ram.depth, ram.fields, ram.single_port] += 1
+        return Module()
+
+
+@pytest.mark.parametrize(
+    ("design", "board", "fill"),
+    [
+        (SONAR, ICE40, True),
+        (Design("tied", 60, 27), SMALL_ECP5, True),
+        (Design("gha", 1, 1), ECP5, False),
+        (Design("tied", 37, 11, data_bits=18, input_bits=14, pes=3, lanes=4), ECP5, False),
+        (Design("gha", 784, 32, pes=2), ECP5, False),
+    ],
+)
+def test_the_plan_counts_what_the_gateware_holds(design, board, fill):
+    chosen, census = plan(design, board, fill), Census()
+    core = SerialCore(chosen.design, chosen.timing.fold.fabric, chosen.clock_hz, chosen.replay_rows)
+    Fragment.get(core, census)
+    planned = [*estimate.rams(chosen.timing), estimate.replay_ram(chosen.timing, chosen.replay_rows)]
+    assert census.rams == Counter(ram._replace(depth=max(ram.depth, 2)) for ram in planned)
+    assert census.multipliers == chosen.resources.multipliers
+    assert core.linked.core.period == chosen.to_dict()["cycles_per_sample"]
+
+
+@pytest.mark.parametrize("board", BOARDS.values(), ids=BOARDS)
+@pytest.mark.parametrize("rule", ["gha", "tied"])
+def test_sonar_fits_every_board_with_room_to_replay_it(board, rule):
+    usual, full = (plan(Design(rule, 60, 27), board, fill) for fill in (False, True))
+    for chosen in (usual, full):
+        assert all(need <= limit for need, limit in zip(chosen.resources, board.resources, strict=True))
+        assert chosen.replay_rows >= 208
+        assert chosen.clock_hz in usable_clocks(board)
+        assert chosen.to_dict()["lanes_busy"] >= 0.9
+    assert full.samples_per_second >= usual.samples_per_second
+
+
+def test_a_rate_gets_the_smallest_fold_that_keeps_up():
+    chosen = plan(SONAR, ECP5, rate=400_000)
+    lanes = chosen.design.pes * chosen.design.lanes
+    assert chosen.samples_per_second >= 400_000
+    assert (lanes - 1) * chosen.clock_hz / (60 * 28) < 400_000
+
+
+def test_the_design_s_own_fold_and_the_user_s_clock_are_kept():
+    chosen = plan(Design("gha", 60, 27, pes=3, lanes=3), ECP5, fill=True, clock_hz=101e6, replay_rows=7)
+    assert (chosen.design.pes, chosen.design.lanes, chosen.clock_hz, chosen.replay_rows) == (3, 3, 100_000_000, 7)
+
+
+@pytest.mark.parametrize(
+    ("design", "board", "options", "message"),
+    [
+        (Design("gha", 784, 32), ICE40, {}, "block RAMs where 30 can be used.*fewer inputs.*larger board"),
+        (Design("gha", 8192, 1024), ECP5, {"fill": True}, "does not fit ulx3s-85f"),
+        (Design("gha", 60, 27, pes=9, lanes=9), SMALL_ECP5, {}, "162 multipliers where 28.*leave pes and lanes"),
+        (Design("gha", 8, 2, data_bits=18), ICE40, {}, "use 16 or fewer"),
+        (SONAR, ICE40, {"rate": 1e6}, "at most .* samples/s on icebreaker"),
+        (SONAR, ICE40, {"rate": float("nan")}, "above zero"),
+        (SONAR, ICE40, {"replay_rows": 10_000}, "fewer replay rows"),
+        (SONAR, ECP5, {"clock_hz": 1e6}, "slowest clock"),
+    ],
+)
+def test_refusals_say_what_to_change(design, board, options, message):
+    with pytest.raises(DesignError, match=message):
+        plan(design, board, **options)
+
+
+def test_an_unknown_board_gets_a_suggestion():
+    with pytest.raises(DesignError, match="did you mean 'icebreaker'"):
+        find_board("icebraker")

@@ -1,0 +1,85 @@
+import json
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from hebbcore import load, read_data
+from hebbcore.cli import main
+
+HEBBCORE = [sys.executable, "-P", "-m", "hebbcore"]
+
+
+def test_golden_virtual_and_serial_give_the_same_weights(data_dir, root, tmp_path):
+    sonar, results = str(data_dir / "sonar.csv"), []
+    with subprocess.Popen(
+        [*HEBBCORE, "virtual", root / "examples/sonar.toml"], stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            for on in ("golden", "virtual", server.stdout.readline().strip()):
+                model, codes = str(tmp_path / "m.npz"), str(tmp_path / "codes.csv")
+                assert main(["fit", sonar, "-k", "27", "--on", on, "--steps", "20000", "-o", model]) == 0
+                assert main(["transform", model, sonar, "--on", on, "-o", codes]) == 0
+                results.append((load(model).weights_, read_data(codes)))
+        finally:
+            server.send_signal(signal.SIGINT)
+    assert results[0][0].shape == (27, 60) and results[0][1].shape == (208, 27)
+    for weights, codes in results[1:]:
+        assert np.array_equal(weights, results[0][0]) and np.array_equal(codes, results[0][1])
+
+
+def test_plan_prints_the_promised_keys(root, capsys):
+    assert main(["plan", str(root / "examples/sonar.toml"), "--board", "ecp5", "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    keys = "rule inputs components pes lanes clock_hz cycles_per_sample samples_per_second multipliers block_rams luts"
+    assert set(report) >= set(keys.split())
+    assert report["samples_per_second"] == report["clock_hz"] / report["cycles_per_sample"]
+
+
+@pytest.mark.parametrize(("command", "word"), [("rules", "tied"), ("boards", "icebreaker (or ice40)")])
+def test_the_lists(command, word, capsys):
+    assert main([command]) == 0
+    assert word in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("fit absent.csv -k 1 -o m.npz", "absent.csv"),
+        ("fit data.csv -k 4 -o m.npz", "components = 4 is more than inputs = 3"),
+        ("fit data.csv -k 1 -o nowhere/m.npz", "folder that exists"),
+        ("fit data.csv -k 1 -o data.csv", "is also an input"),
+        ("fit data.csv -k 1 --on gold -o m.npz", "cannot open the serial port gold"),
+        ("fit data.csv -k 1 --rule oja -o m.npz", "unknown rule 'oja'"),
+        ("fit row.csv -k 1 -o m.npz", "--transpose"),
+        ("transform data.csv data.csv -o y.csv", "not a hebbcore model"),
+        ("transform model.npz row.csv -o y.csv", "has 2 columns, but the model was fitted on 3"),
+        ("transform model.npz data.csv -o y.doc", ".csv"),
+        ("sim design.toml data.csv", "has 3 columns, but the design has 900 inputs"),
+        ("build design.toml --board ice40 -o out", "does not fit icebreaker"),
+        ("plan data.csv --board ice40", "data.csv"),
+        ("program .", "no finished build"),
+    ],
+)
+def test_a_mistake_gives_a_short_message_and_loses_nothing(command, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    np.savetxt("data.csv", np.random.default_rng(0).normal(size=(30, 3)), delimiter=",")
+    np.savetxt("row.csv", [[0.5, 0.25]], delimiter=",")
+    (tmp_path / "design.toml").write_text('rule = "gha"\ninputs = 900\ncomponents = 90\n')
+    assert main(["fit", "data.csv", "-k", "2", "-o", "model.npz"]) == 0
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    capsys.readouterr()
+    assert main(command.split()) == 2
+    error = capsys.readouterr().err
+    assert message in error and len(error.splitlines()) == 1
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_importing_and_help_load_no_heavy_library():
+    script = "import sys, hebbcore.cli; hebbcore.cli.parser().format_help(); print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-P", "-c", script], capture_output=True, text=True, check=True
+    ).stdout.split()
+    assert "hebbcore.cli" in loaded and not {"numpy", "numba", "amaranth", "sklearn", "cocotb"} & set(loaded)
