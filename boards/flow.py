@@ -35,6 +35,8 @@ read_rtlil top.il
 # The gateware never reads a word while it writes it, so its RAMs need no bypass logic.
 setparam -set COLLISION_X_MASK 1'1 t:$memrd_v2 r:CLK_ENABLE>0 %i
 proc
+# With a wire named x[3] beside one named x, yosys can fail an assertion after ABC.
+rename -hide w:*\\[*
 # Reset follows power-up. An initial value of one would cost an iCE40 two inverters.
 setattr -unset init top.serial*/w:*
 setattr -set keep 1 a:{KEEP_COPY} %ci1:+$dff[Q] t:$dff %i
