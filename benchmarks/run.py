@@ -1,0 +1,25 @@
+"""Measures what docs/performance.md reports. The host's figures take a few minutes; `--builds` adds the chips'."""
+
+import argparse
+import platform
+
+import chips
+import hosts
+from threadpoolctl import threadpool_limits
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--builds", nargs="*", metavar="BOARD", help="build on these boards, or all; this takes hours")
+    parser.add_argument("--no-host", action="store_true", help="skip the host's figures")
+    arguments = parser.parse_args()
+    print(f"{platform.machine()}, Python {platform.python_version()}, one thread")
+    if not arguments.no_host:
+        with threadpool_limits(1):
+            hosts.main()
+    if arguments.builds is not None:
+        chips.main(arguments.builds)
+
+
+if __name__ == "__main__":
+    main()
