@@ -1,11 +1,16 @@
 """Integer operations of the golden model."""
 
-import math
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from hebbcore.spec.design import Design
 
 from .jit import inlined
+
+
+Narrow = NDArray[np.int32]  # weights and operands are stored so, and widened with `int` before any arithmetic
 
 
 class Widths(NamedTuple):
@@ -23,11 +28,6 @@ class Widths(NamedTuple):
 def magnitude(value: int) -> int:
     """The bits below a two's-complement number's sign: `value`, or `-value - 1` if that is negative."""
     return value ^ (value >> 63)
-
-
-@inlined
-def bit_length(value: int) -> int:
-    return math.frexp(float(value))[1]
 
 
 @inlined

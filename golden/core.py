@@ -11,6 +11,8 @@ from hebbcore.spec.state import Ints, Outputs, Settings, State
 from .arithmetic import Widths
 from .kernel import WORK_VECTORS, Registers, compiled
 
+BLOCK = 32  # values in one turn of the compiled sweeps' unrolled loops
+
 
 class GoldenCore(Learner):
     """Gives the bits that the hardware gives, for every output and all of the state."""
@@ -51,6 +53,11 @@ class GoldenCore(Learner):
             spare_bits=f.spare_bits(design.inputs),
             first_rate=f.first_rate(design.inputs),
         )
-        work = np.empty((WORK_VECTORS, design.inputs), np.int64)
+        # Columns of zeros change no bit, and spare every sweep a ragged end.
+        state, columns = self._state, design.inputs + -design.inputs % (BLOCK if design.inputs > BLOCK else 8)
+        weights, work = np.zeros((design.components, columns), np.int32), np.zeros((WORK_VECTORS, columns), np.int32)
+        weights[:, : design.inputs] = state.weights
+        others = (state.power, state.mean, state.previous, state.progress, state.counts)
         run = compiled(design.rule, Widths.of(design))
-        run(registers, tuple(self._state.arrays().values()), samples, order, words, work)
+        run(registers, weights, others, samples, order, words, np.empty(design.inputs, np.int64), work)
+        state.weights[:] = weights[:, : design.inputs]

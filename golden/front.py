@@ -3,8 +3,8 @@
 from hebbcore.spec import formats as f
 from hebbcore.spec.state import PROGRESS, Ints
 
-from .arithmetic import Widths, bit_length, magnitude, round_shift
-from .jit import inlined
+from .arithmetic import Widths, magnitude, round_shift
+from .jit import bit_length, inlined
 
 LEVEL, PRESSURE, HUSHED, BLOCKS, POSITION = range(len(PROGRESS))
 ORDINARY, QUIET, OUTLIER, CLIPPED = map(int, f.Verdict)

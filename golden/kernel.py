@@ -14,11 +14,12 @@ from hebbcore.spec.files import source_digest
 from hebbcore.spec.state import COUNTS, Ints
 
 from . import front, rate, sweeps
-from .arithmetic import Widths, bit_length, round_shift, saturate
+from .arithmetic import Narrow, Widths, round_shift, saturate
+from .jit import bit_length
 from .rules import RULES
 
 SATURATIONS = COUNTS.index("saturations")
-WORK_VECTORS = 5
+WORK_VECTORS = 4
 
 
 class Registers(NamedTuple):
@@ -45,15 +46,17 @@ def compiled(rule: str, widths: Widths) -> Callable[..., None]:
 
     def run(
         registers: Registers,
+        weights: Narrow,
         state: tuple[Ints, ...],
         samples: NDArray[np.int32],
         order: Ints,
         words: NDArray[np.uint32],
-        work: Ints,
+        centred: Ints,
+        work: Narrow,
     ) -> None:
         assert sources
-        weights, power, mean, previous, progress, counts = state
-        centred, before, after, w, scratch = work[0], work[1], work[2], work[3], work[4]
+        power, mean, previous, progress, counts = state
+        before, after, w, scratch = work[0], work[1], work[2], work[3]
         for t in range(len(order)):
             length, size, clipped = front.centre(samples[order[t]], mean, previous, centred, widths)
             verdict = front.CLIPPED if clipped else front.judge(size, progress, registers.learn, registers.screen)
@@ -62,7 +65,7 @@ def compiled(rule: str, widths: Widths) -> Callable[..., None]:
             elif verdict != front.ORDINARY:
                 counts[verdict - 1] += 1
             exponent = length + registers.spare_bits
-            for i in range(len(before)):
+            for i in range(len(centred)):
                 before[i] = round_shift(centred[i], exponent - (data_bits - 1))
 
             learning = registers.learn and verdict == front.ORDINARY
@@ -79,7 +82,8 @@ def compiled(rule: str, widths: Widths) -> Callable[..., None]:
                 total, bits = sweeps.project(row, before, w, widths)
                 exact = round_shift(total, data_bits - 2 + f.COARSE)
                 y = saturate(exact, data_bits)
-                lost = sweeps.add_scaled(before, -1, y, w, data_bits - 2 - f.COARSE, after, data_bits) or y != exact
+                sweeps.copy(before, after)
+                lost = sweeps.add_scaled(after, -1, y, w, data_bits - 2 - f.COARSE, data_bits) or y != exact
                 if learning:
                     mantissa, length = rate.normalise(y, widths)
                     reach = bit_length(bits) + registers.headroom
@@ -88,7 +92,7 @@ def compiled(rule: str, widths: Widths) -> Callable[..., None]:
                     u, lost_in_rule = direction(w, before, after, scratch, widths)
                     lost |= lost_in_rule
                     if attenuation >> f.ATTENUATION_BITS == 0:
-                        lost |= sweeps.add_scaled(row, +1, mantissa, u, update_drop + attenuation, row, weight_bits)
+                        lost |= sweeps.add_scaled(row, +1, mantissa, u, update_drop + attenuation, weight_bits)
                 counts[SATURATIONS] += lost
                 if len(words):
                     words[t, j] = ((((y << f.VERDICT_BITS) | verdict) << f.EXPONENT_BITS) | exponent) & 0xFFFFFFFF

@@ -2,8 +2,8 @@
 
 from hebbcore.spec import formats as f
 
-from .arithmetic import Widths, bit_length, magnitude, round_shift, saturate
-from .jit import inlined
+from .arithmetic import Widths, magnitude, round_shift, saturate
+from .jit import bit_length, inlined
 
 ONE = 1 << f.POWER_FRACTION
 

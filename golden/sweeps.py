@@ -1,36 +1,44 @@
 """The vector operations on one weight row. Those that can saturate return whether they did."""
 
-from hebbcore.spec.state import Ints
+import numpy as np
 
-from .arithmetic import Widths, magnitude, round_shift, saturate
+from .arithmetic import Narrow, Widths, magnitude, saturate
 from .jit import inlined
 
 
 @inlined
-def dot(a: Ints, b: Ints) -> int:
+def dot(a: Narrow, b: Narrow) -> int:
     total = 0
     for i in range(len(a)):
-        total += a[i] * b[i]
+        total += int(a[i]) * int(b[i])
     return total
 
 
 @inlined
-def project(row: Ints, vector: Ints, operands: Ints, widths: Widths) -> tuple[int, int]:
+def project(row: Narrow, vector: Narrow, operands: Narrow, widths: Widths) -> tuple[int, int]:
     """Fill `operands` with the weights' top bits. Return their dot product with `vector`, and its magnitudes' bits."""
     total = bits = 0
     for i in range(len(row)):
         operands[i] = row[i] >> (widths.weight - widths.data)
-        total += operands[i] * vector[i]
-        bits |= magnitude(vector[i])
+        total += int(operands[i]) * int(vector[i])
+        bits |= magnitude(int(vector[i]))
     return total, bits
 
 
 @inlined
-def add_scaled(base: Ints, sign: int, factor: int, vector: Ints, drop: int, out: Ints, bits: int) -> bool:
-    """`out = base ± factor * vector / 2**drop`, rounded and saturated."""
-    lost = 0
-    for i in range(len(base)):
-        exact = base[i] + sign * round_shift(factor * vector[i], drop)
-        out[i] = saturate(exact, bits)
-        lost |= out[i] ^ exact
+def add_scaled(target: Narrow, sign: int, factor: int, vector: Narrow, drop: int, bits: int) -> bool:
+    """`target ±= factor * vector / 2**drop`, rounded and saturated."""
+    lifted = int(np.int32(factor << max(-drop, 0)))  # it fits in every format, and 32-bit multiplies are faster
+    right = max(drop, 0)
+    half, lost = (1 << right) >> 1, 0
+    for i in range(len(target)):
+        exact = int(target[i]) + sign * ((lifted * int(vector[i]) + half) >> right)
+        target[i] = kept = saturate(exact, bits)
+        lost |= kept ^ exact
     return lost != 0
+
+
+@inlined
+def copy(source: Narrow, target: Narrow) -> None:
+    for i in range(len(target)):
+        target[i] = source[i]

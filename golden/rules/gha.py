@@ -3,9 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hebbcore.spec.state import Ints
-
-from ..arithmetic import Widths
+from ..arithmetic import Narrow, Widths
 from ..jit import inlined
 
 
@@ -21,5 +19,5 @@ def reference(weights: NDArray[np.float64], x: NDArray[np.float64]) -> NDArray[n
 
 
 @inlined
-def direction(w: Ints, before: Ints, after: Ints, scratch: Ints, widths: Widths) -> tuple[Ints, bool]:
+def direction(w: Narrow, before: Narrow, after: Narrow, scratch: Narrow, widths: Widths) -> tuple[Narrow, bool]:
     return after, False

@@ -7,11 +7,9 @@ y (r + (1 − ‖w‖²) x), which needs no third sweep.
 import numpy as np
 from numpy.typing import NDArray
 
-from hebbcore.spec.state import Ints
-
-from ..arithmetic import Widths, round_shift, saturate
+from ..arithmetic import Narrow, Widths, round_shift, saturate
 from ..jit import inlined
-from ..sweeps import add_scaled, dot
+from ..sweeps import add_scaled, copy, dot
 
 
 def reference(weights: NDArray[np.float64], x: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -37,8 +35,9 @@ def undeflated_reference(weights: NDArray[np.float64], x: NDArray[np.float64]) -
 
 
 @inlined
-def direction(w: Ints, before: Ints, after: Ints, scratch: Ints, widths: Widths) -> tuple[Ints, bool]:
+def direction(w: Narrow, before: Narrow, after: Narrow, scratch: Narrow, widths: Widths) -> tuple[Narrow, bool]:
     fraction = widths.update - 2
     exact = (1 << fraction) - round_shift(dot(w, w), 2 * (widths.data - 2) - fraction)
     shortfall = saturate(exact, widths.update)
-    return scratch, add_scaled(after, +1, shortfall, before, fraction, scratch, widths.data) or shortfall != exact
+    copy(after, scratch)
+    return scratch, add_scaled(scratch, +1, shortfall, before, fraction, widths.data) or shortfall != exact
