@@ -13,7 +13,7 @@ SETTLING = -1  # an outlier that restarts the schedule: reported as an outlier, 
 
 @inlined
 def centre(sample: Ints, mean: Ints, previous: Ints, centred: Ints, widths: Widths) -> tuple[int, int, bool]:
-    """Fill `centred`. Return its bit length, the sample's size, and whether it touches the ends of the range."""
+    """Fill `centred`. Return its bit length, that of the step from the last sample, and whether it is clipped."""
     rail = (1 << (widths.input - 1)) - 1
     distance = step = 0
     clipped = False
@@ -24,15 +24,15 @@ def centre(sample: Ints, mean: Ints, previous: Ints, centred: Ints, widths: Widt
         step |= magnitude(value - previous[i])
         clipped |= magnitude(value) == rail
         previous[i] = value
-    length = bit_length(distance)
-    return length, min(length, bit_length(step) + f.CENTRED_FRACTION), clipped
+    return bit_length(distance), bit_length(step), clipped
 
 
 @inlined
-def judge(size: int, progress: Ints, learn: bool, screen: bool) -> int:
+def judge(length: int, step: int, progress: Ints, learn: bool, screen: bool) -> int:
     """Give the verdict on an unclipped sample and, while learning, follow the stream's level."""
-    excess = size - progress[LEVEL]
-    hushed = excess <= -f.QUIET_MARGIN
+    excess = length - progress[LEVEL]
+    margin = f.QUIET_MARGIN if excess <= -f.NEAR_MARGIN else f.STUCK_MARGIN
+    hushed = step == 0 or step + f.CENTRED_FRACTION <= progress[LEVEL] - margin
     verdict = ORDINARY
     if screen and excess > f.OUTLIER_MARGIN:
         verdict = OUTLIER
@@ -40,6 +40,7 @@ def judge(size: int, progress: Ints, learn: bool, screen: bool) -> int:
         verdict = QUIET
     if learn:
         progress[HUSHED] = hushed
+    if learn and not hushed:
         if excess <= 0:
             progress[PRESSURE] = max(progress[PRESSURE] - 1, 0)
         elif progress[PRESSURE] < f.PRESSURE_FULL:

@@ -58,9 +58,12 @@ def compiled(rule: str, widths: Widths) -> Callable[..., None]:
         power, mean, previous, progress, counts = state
         before, after, w, scratch = work[0], work[1], work[2], work[3]
         for t in range(len(order)):
-            length, size, clipped = front.centre(samples[order[t]], mean, previous, centred, widths)
-            verdict = front.CLIPPED if clipped else front.judge(size, progress, registers.learn, registers.screen)
+            length, step, clipped = front.centre(samples[order[t]], mean, previous, centred, widths)
+            verdict = front.CLIPPED
+            if not clipped:
+                verdict = front.judge(length, step, progress, registers.learn, registers.screen)
             if verdict == front.SETTLING:
+                front.follow_mean(mean, centred, 0)
                 verdict = front.OUTLIER
             elif verdict != front.ORDINARY:
                 counts[verdict - 1] += 1

@@ -15,7 +15,7 @@ from hebbcore.spec.state import PROGRESS
 
 from . import layouts
 from .annealer import Annealer
-from .arithmetic import add, add_rounded, bit_length, magnitude, minimum, shift_right
+from .arithmetic import add, add_rounded, bit_length, magnitude, shift_right
 from .fabric import Fabric
 from .pipeline import STEADY, Block, Pipeline, Tap, tree_levels
 from .ram import Ram
@@ -175,12 +175,11 @@ class Front(Block):
         """Decide the sample's fate when the second pass starts. Return how long after the last beat that may be."""
         m, pipe, settings = self.m, self._pipe, self.settings
         length, step_length = pipe.step("length", bit_length, distance), pipe.step("step_length", bit_length, step)
-        size = pipe.step("size", lambda a, b: minimum(a, b + f.CENTRED_FRACTION), length, step_length)
 
         initial = {"pressure": f.PRESSURE_FULL}
         progress = {name: Signal(bits, name=name, init=initial.get(name, 0)) for name, bits in PROGRESS.items()}
         commit = self.started & settings.learn
-        screen = Screen(m, self._fabric.fast, progress, size, clipped.value, settings.screen, commit)
+        screen = Screen(pipe, progress, length, step_length, clipped.value, settings.screen, commit)
         verdict = screen.verdict.value
         ordinary = verdict == Verdict.ORDINARY
         annealer = Annealer(m, self._fabric.fast, progress, settings, commit & ordinary, commit & screen.restart)
@@ -200,8 +199,8 @@ class Front(Block):
                 self.sample.learning.eq(settings.learn & ordinary & ~annealer.first),
                 self.sample.halve.eq(annealer.halve),
                 self.sample.gain.eq(annealer.gain),
-                self._lag.eq(annealer.lag),
-                self._follows.eq(settings.learn & ordinary),
+                self._lag.eq(Mux(screen.restart, 0, annealer.lag)),
+                self._follows.eq(settings.learn & (ordinary | screen.restart)),
                 self.events.quiet.eq(verdict == Verdict.QUIET),
                 self.events.outliers.eq((verdict == Verdict.OUTLIER) & ~(settings.learn & screen.restart)),
                 self.events.clipped.eq(verdict == Verdict.CLIPPED),

@@ -8,12 +8,14 @@ CENTRED_FRACTION = 4  # fraction bits of a centred value
 MEAN_LAG = 3  # the mean moves by 2**-(octave + MEAN_LAG) of each centred value
 SLOWEST_MEAN = 15
 
-# Screening; sizes and the level are bit lengths
+# Screening; distances, steps and the level are bit lengths
 LEVEL_BITS = 5
 OUTLIER_MARGIN = 4  # a sample more than this above the level is an outlier
-QUIET_MARGIN = 5  # a sample at least this far below the level is hushed
-PRESSURE_BITS = 8
-PRESSURE_STEP = 8  # a sample above the level adds this, any other takes one away
+NEAR_MARGIN = 4  # one at least this far below it is near the mean
+QUIET_MARGIN = 6  # near the mean, a sample is hushed if its step from the last is this far below the level
+STUCK_MARGIN = 12  # and elsewhere if it is this far below, which a slow signal's steps are not
+PRESSURE_BITS = 14
+PRESSURE_STEP = 32  # a sample above the level adds this, any other takes one away
 PRESSURE_FULL = (1 << PRESSURE_BITS) - PRESSURE_STEP
 
 # Annealing

@@ -48,7 +48,7 @@ def _size_bits(key: str) -> int:
 _PROGRESS = {
     "level": "bit length of the stream's larger samples",
     "pressure": "recent samples above the level",
-    "hushed": "the last sample was far below the level",
+    "hushed": "the last sample hardly differed from the one before",
     "blocks": "rate blocks completed",
     "position": "samples learned in this block",
 }

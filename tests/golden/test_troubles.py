@@ -17,9 +17,9 @@ NOISE = RNG.integers(-1, 2, (100_000, 10))
 QUIET = np.rint(gaussian(20_000, 10, seed=1)[:, ::-1] * 8)  # along other axes
 
 
-def with_outlier(at):
+def with_outlier(at, factor=1000):
     X = SIGNAL.copy()
-    X[at] *= 1000
+    X[at] *= factor
     return X
 
 
@@ -32,6 +32,9 @@ TROUBLES = {
     "a dead sensor before": np.vstack([0 * NOISE - OFFSET, SIGNAL]),
     "a start 100 times quieter": np.vstack([QUIET, SIGNAL]),
     "a start 10 times quieter": np.vstack([np.rint(gaussian(20_000, 10, seed=2) * 80), SIGNAL]),
+    "a dead sensor far outside the data": np.vstack([SIGNAL[:30_000], 0 * NOISE - 999_999, SIGNAL[30_000:]]),
+    "a burst 100 times louder": with_outlier(slice(20_000, 20_300), 100),
+    "a burst 20 times louder": with_outlier(slice(2000, 3000), 20),
     **{f"an outlier at row {at}": with_outlier(at) for at in (0, 1, 20, 300, 59_990)},
 }
 
@@ -61,7 +64,7 @@ def test_trouble_in_a_stream_does_no_harm(learn, rule, trouble):
 
 def test_a_sensor_that_dies_far_from_the_mean_costs_only_the_samples_that_show_it():
     """Two samples must pass before a third can repeat them. They count as any other large samples would."""
-    dead = NOISE - OFFSET
+    dead = 0 * NOISE - OFFSET
     for long, short in zip(*(on_the_core("gha", np.vstack([SIGNAL, rows])) for rows in (dead, dead[:2])), strict=True):
         assert (long == short).all()
 
@@ -73,6 +76,27 @@ def test_zeros_after_training_on_sonar_do_no_harm(sonar, rule):
     assert angles(pca.partial_fit(np.zeros((50_000, 60))).weights_, trained).max() < 0.5
 
 
+def test_noisy_silence_after_a_short_training_does_no_harm():
+    trained, _ = on_the_core("gha", SIGNAL[:2000])
+    assert angles(on_the_core("gha", np.vstack([SIGNAL[:2000], NOISE]))[0], trained).max() < 0.5
+
+
+def test_a_slow_smooth_stream_is_not_taken_for_silence():
+    t = np.arange(200_000)
+    waves = np.c_[3 * np.sin(t / 300), np.sin(t / 170), 0.3 * np.sin(t / 77)]
+    pca = PCA(2).fit(waves).partial_fit(waves[:, ::-1])
+    assert pca.counts_["quiet"] < len(t) / 50
+    assert angles(pca.components_, exact_axes(waves[:, ::-1])).max() < 5
+
+
+@pytest.mark.parametrize("background", [0, 1])
+def test_rare_events_are_not_taken_for_outliers(background):
+    events = np.where(
+        np.random.default_rng(0).random((len(SIGNAL), 1)) < 0.05, SIGNAL, background * NOISE[: len(SIGNAL)]
+    )
+    assert angles(on_the_core("gha", events)[0], exact_axes(events)).max() < 5
+
+
 def test_the_core_flags_and_counts_what_it_skips():
     X = SIGNAL[:3000].astype(int)
     X[1000] *= 1000
@@ -81,7 +105,7 @@ def test_the_core_flags_and_counts_what_it_skips():
     core = GoldenCore(Design("gha", 10, 4))
     verdicts, state = core.process(X).verdicts, core.read_state()
     assert (verdicts[1000], verdicts[1500]) == (Verdict.OUTLIER, Verdict.CLIPPED)
-    assert (verdicts[2001:2100] == Verdict.QUIET).all()
+    assert (verdicts[2002:2100] == Verdict.QUIET).all()
     assert (state["outliers"], state["clipped"], state["quiet"]) == (1, 1, np.sum(verdicts == Verdict.QUIET))
     assert state["quiet"] < 105
 

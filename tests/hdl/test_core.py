@@ -11,6 +11,8 @@ from hebbcore.hdl.core import Core
 from hebbcore.hdl.fabric import Fabric
 from hebbcore.sim.runner import simulate
 from hebbcore.sim.script import Script
+from hebbcore.spec.formats import PRESSURE_FULL, PRESSURE_STEP
+from hebbcore.spec.state import PROGRESS
 from signals import eventful, wild_state
 
 PLAIN, FAST = Fabric(), Fabric(fast=True)
@@ -105,10 +107,15 @@ def test_large_cores(design, fabric):
 
 def test_silence_outliers_and_restarts_reach_the_hardware():
     design = Design("gha", 3, 1)
-    script, X = Script(design), eventful(design, 900)
-    script.stream(X[:800], stalls=0.05)
-    script.stream(X[800:], stalls=0)
-    script.check()
+    script, X = Script(design), eventful(design, 400)
+    script.stream(X, stalls=0.05)
     state = script.golden.read_state()
-    assert state["quiet"] and state["outliers"] > 10
+    assert state["quiet"] and state["outliers"]
+    state.progress[list(PROGRESS).index("pressure")] = PRESSURE_FULL - 3 * PRESSURE_STEP
+    script.load(state)
+    noise = np.random.default_rng(0).integers(-1, 2, (12, 3))
+    mean = state.mean >> 16
+    script.stream(np.vstack([mean + noise * 9, X[100] + noise, (X[100:140] - mean) * 200]), stalls=0)
+    script.check()
+    assert script.golden.read_state()["quiet"] > 8 and script.golden.read_state()["blocks"] < state["blocks"]
     passes(design, PLAIN, script)
