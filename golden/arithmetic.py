@@ -9,7 +9,6 @@ from hebbcore.spec.design import Design
 
 from .jit import inlined
 
-
 Narrow = NDArray[np.int32]  # weights and operands are stored so, and widened with `int` before any arithmetic
 
 

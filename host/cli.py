@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import math
 import sys
 import warnings
 from collections.abc import Sequence
@@ -23,6 +24,12 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def amount(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number above zero")
+    return float(text)
+
+
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(prog="hebbcore", description="Fixed-point FPGA cores that learn on the chip.")
     commands = root.add_subparsers(required=True, metavar="COMMAND")
@@ -41,8 +48,8 @@ def parser() -> argparse.ArgumentParser:
         sub.add_argument("design", type=Path, metavar="DESIGN", help="a TOML design file")
         sub.add_argument("--board", required=True, help="see `hebbcore boards`")
         sub.add_argument("--fill", action="store_true", help="the fastest fold that fits")
-        sub.add_argument("--rate", type=float, metavar="SAMPLES_PER_S", help="the smallest fold that keeps up")
-        sub.add_argument("--clock", type=float, metavar="MHZ", help="at most this clock, in place of the planner's")
+        sub.add_argument("--rate", type=amount, metavar="SAMPLES_PER_S", help="the smallest fold that keeps up")
+        sub.add_argument("--clock", type=amount, metavar="MHZ", help="at most this clock, in place of the planner's")
         sub.add_argument("--replay-rows", type=positive, metavar="N", help="the size of the replay memory")
     plan.add_argument("--json", action="store_true", help="print JSON")
     build.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")

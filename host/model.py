@@ -23,9 +23,10 @@ class Model:
     variances: Floats  # along each component, in squared steps of the integers
     resolved: NDArray[np.bool_]
     total_variance: float | None = None  # known only for a table
-    # While a stream sets its own range: the rows of the unfinished window, and whether one was finished before.
+    # While a stream sets its own range: the rows of the unfinished window, and how many finished windows in a row have
+    # outgrown the range, or None before the first.
     window: Floats | None = None
-    ranged: bool = False
+    loud_windows: int | None = None
 
     @property
     def mean(self) -> Floats:

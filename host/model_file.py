@@ -19,7 +19,7 @@ from .model import Model
 from .quantiser import Quantiser
 
 FORMAT = 1
-SCALARS = ("seed", "rows", "total_variance", "ranged")
+SCALARS = ("seed", "rows", "total_variance", "loud_windows")
 
 
 def write_model(path: str | os.PathLike[str], model: Model, estimator: dict[str, Any]) -> None:

@@ -80,25 +80,26 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """Learn from scratch, in shuffled epochs."""
         if self.steps is not None and (not isinstance(self.steps, Integral) or self.steps < 1):
             raise DesignError(f"steps must be a whole number above zero, or None; not {self.steps!r}")
-        rows = self._rows(X, reset=True, least=2)
+        rows, names = self._first_rows(X, least=2)
         design = self._design(rows.shape[1])
         quantiser = self._quantiser(rows, table_room(design.input_bits))
         with connect(self.on, design) as learner:
-            return self._adopt(
-                training.fit_table(learner, rows, quantiser, self.steps and int(self.steps), self._seed())
-            )
+            model = training.fit_table(learner, rows, quantiser, self.steps and int(self.steps), self._seed())
+        return self._adopt(model, names)
 
     def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
         """Learn from the next rows of a stream, once and in order."""
         model: Model | None = getattr(self, "model_", None)
-        rows = self._rows(X, reset=model is None, least=0)
+        rows, names = (self._rows(X, least=0), self._names) if model else self._first_rows(X, least=0)
         if not len(rows):
             return self
-        design = model.design if model else self._design(rows.shape[1])
+        design = self._design(rows.shape[1])
+        if model and design != model.design:
+            raise DesignError(f"the parameters no longer describe this {model.design} model; restore them, or call fit")
         ranger = partial(self._quantiser, room=stream_room(design.input_bits))
         with connect(self.on, design) as learner:
             model = model or training.begin_stream(learner, ranger(rows[:1]), self._seed(), self.input_range is None)
-            return self._adopt(training.continue_stream(learner, model, rows, ranger))
+            return self._adopt(training.continue_stream(learner, model, rows, ranger), names)
 
     def transform(self, X: ArrayLike) -> Floats:
         """Each row's projections, as the frozen core computes them."""
@@ -121,20 +122,26 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def hotelling_t2(self, X: ArrayLike) -> Floats:
         """Each row's squared distance from the mean within the span, in standard deviations."""
         projections, variances = self._encode(X).projections, self.model_.variances
-        real = variances > max(1, variances.max() * 4.0 ** (2 - self.data_bits))  # the others hold rounding noise
+        real = variances > max(
+            1, variances.max() * 4.0 ** (2 - self.model_.design.data_bits)
+        )  # the others hold rounding noise
         return np.square(projections[:, real]) @ (1 / variances[real])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole learning state. `hebbcore.load` reads it; `on` is not saved."""
         check_is_fitted(self)
-        params = self.get_params() | {"random_state": self.model_.seed}
+        params = self.get_params() | {"random_state": self.model_.seed, "n_components": self.n_components_}
+        params |= {name: value for name, value in self.model_.design.to_dict().items() if name in params}
         del params["on"]
-        write_model(path, self.model_, {"params": params, "feature_names": getattr(self, "feature_names_in_", None)})
+        write_model(path, self.model_, {"params": params, "feature_names": self._names})
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
-    def _adopt(self, model: Model) -> Self:
+    def _adopt(self, model: Model, names: Any) -> Self:
+        self.__dict__.pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = np.array(names, object)
         self.model_, gain = model, model.quantiser.gain
         self.n_features_in_, self.n_samples_seen_ = model.design.inputs, model.rows
         self.n_components_ = self._n_features_out = model.design.components
@@ -151,7 +158,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def _encode(self, X: ArrayLike) -> Outputs:
         check_is_fitted(self)
         model = self.model_
-        samples = model.quantiser(self._rows(X, reset=False, least=1))
+        samples = model.quantiser(self._rows(X, least=1))
         words = np.empty((len(samples), model.design.components + 1), np.uint32)
         with connect(self.on, model.design) as learner, progress_bar("encoding", len(samples), "rows") as bar:
             learner.write_state(model.state)
@@ -171,9 +178,19 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             warnings.warn(f"the arithmetic saturated in {saturations:,} row sweeps", DataWarning, stacklevel=3)
         return outputs
 
-    def _rows(self, X: ArrayLike, reset: bool, least: int) -> NDArray[Any]:
-        rows: NDArray[Any] = validate_data(self, X, reset=reset, ensure_min_samples=least)
+    @property
+    def _names(self) -> Any:
+        return getattr(self, "feature_names_in_", None)
+
+    def _rows(self, X: ArrayLike, least: int) -> NDArray[Any]:
+        rows: NDArray[Any] = validate_data(self, X, reset=False, ensure_min_samples=least)
         return rows
+
+    @staticmethod
+    def _first_rows(X: ArrayLike, least: int) -> tuple[NDArray[Any], Any]:
+        """The rows and the columns' names. A stand-in takes note of them, so that a fit that fails changes nothing."""
+        stand_in = PCA()
+        return validate_data(stand_in, X, ensure_min_samples=least), stand_in._names
 
     def _design(self, inputs: int) -> Design:
         bits = {name: getattr(self, name) for name in LIMITS if name.endswith("_bits")}
@@ -196,9 +213,6 @@ def load(path: str | os.PathLike[str], on: str = "golden") -> PCA:
     """Read a model that `save` wrote."""
     model, saved = read_model(path)
     try:
-        estimator = PCA(**saved["params"], on=on)._adopt(model)
-        if saved["feature_names"] is not None:
-            estimator.feature_names_in_ = np.array(saved["feature_names"], object)
+        return PCA(**saved["params"], on=on)._adopt(model, saved["feature_names"])
     except (KeyError, TypeError) as error:
         raise DataError(f"{path} is not a hebbcore model, or is damaged ({error})") from None
-    return estimator

@@ -55,7 +55,8 @@ class Quantiser:
             scale = _deviations(X, offset, distances <= table_room(24) * _bulk(distances))
             distances = _distances(X, offset, scale)
         gain = _gain(room * _bulk(distances), bits)
-        if not standardize and X.dtype.kind in "iu" and distances.max() < _rail(bits) and room <= table_room(bits):
+        whole = not standardize and np.array_equal(spread, np.rint(spread))
+        if whole and distances.max() < _rail(bits) and room <= table_room(bits):
             gain = max(gain, 1.0)  # whole numbers that fit keep every bit
         return cls(offset, scale, gain, bits)
 

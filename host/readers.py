@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 
 from hebbcore.spec.errors import DataError
-from hebbcore.table_columns import Columns, keep_data, pick, title
+from hebbcore.table_columns import Columns, Table, keep_data, pick, title
 from hebbcore.tables import read_table
 
 # What gzip, NumPy and SciPy raise on a damaged file.
@@ -40,7 +40,13 @@ def read_data(
         decimal: The decimal mark of a text table, "." or ",". By default it is detected.
         variable: The array to read from an NPZ file that has several.
     """
-    file = Path(path)
+    return read_named(Path(path), columns, transpose, header, decimal, variable).values
+
+
+def read_named(
+    file: Path, columns: Columns | None, transpose: bool, header: bool | None, decimal: str | None, variable: str | None
+) -> Table:
+    """`read_data`, with the columns' names."""
     suffix = file.suffix.lower()
     if decimal not in (None, ".", ","):
         raise DataError(f"--decimal is {decimal!r}; it must be '.' or ','")
@@ -96,7 +102,7 @@ def _load_numpy(path: Path, variable: str | None) -> tuple[np.ndarray, list[str]
             return arrays[found[0]], names.tolist() if names.ndim == 1 and names.dtype.kind == "U" else []
 
 
-def _select(array: np.ndarray, names: list[str], columns: Columns | None, transpose: bool, file: Path) -> np.ndarray:
+def _select(array: np.ndarray, names: list[str], columns: Columns | None, transpose: bool, file: Path) -> Table:
     if array.dtype.kind not in "biuf":
         raise DataError(f"the array has type {array.dtype}; it must hold real numbers")
     if array.ndim not in (1, 2) or not array.size:
@@ -111,4 +117,4 @@ def _select(array: np.ndarray, names: list[str], columns: Columns | None, transp
     if columns is None and file.suffix.lower() != ".wav":
         chosen = keep_data(dict(enumerate(array.T)), names, {}, file.name)
     dtype = np.uint8 if array.dtype.kind == "b" else array.dtype.newbyteorder("=")
-    return np.ascontiguousarray(array.take(chosen, axis=1), dtype=dtype)
+    return Table.of(np.ascontiguousarray(array.take(chosen, axis=1), dtype=dtype), names, chosen)

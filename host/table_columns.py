@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,16 @@ _CLOCK = re.compile(rf"(time|time[ _]?stamp|date|datetime|zeit){_UNIT}", re.I)
 _INDEX = re.compile(r"index|idx|(\w+[ _])?id|unnamed: 0", re.I)
 # These could name a measurement too (T, "reaction time"), so their values must also rise in equal steps.
 _PERHAPS = re.compile(rf"(#|t|n|no\.?|row|sample|frame|step|tick|seconds|.*time.*|.*index){_UNIT}", re.I)
+
+
+class Table(NamedTuple):
+    values: np.ndarray
+    names: list[str] | None  # only if every column has a name of its own
+
+    @staticmethod
+    def of(values: np.ndarray, names: Sequence[str], chosen: Sequence[int]) -> "Table":
+        kept = [names[column] for column in chosen] if names else [""]
+        return Table(values, kept if all(kept) and len(set(kept)) == len(kept) else None)
 
 
 def title(column: int, names: Sequence[str]) -> str:

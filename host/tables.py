@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from hebbcore.spec.errors import DataError
-from hebbcore.table_columns import Columns, keep_data, pick, title
+from hebbcore.table_columns import Columns, Table, keep_data, pick, title
 from hebbcore.table_layout import MISSING, NUMBER, cut
 
 _GROUP = {".": ",", ",": "."}
@@ -68,7 +68,7 @@ def _numbers(cells: list[str], mark: str, *, guessed: bool) -> np.ndarray:
 
 def read_table(
     path: Path, *, columns: Columns | None, transpose: bool, header: bool | None, decimal: str | None
-) -> np.ndarray:
+) -> Table:
     """Read a text table as floats. `hebbcore.readers.read_data` describes the options."""
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as stream:
         text = stream.read()
@@ -115,4 +115,4 @@ def read_table(
             raise DataError(f"{where(bad[0], column)}: {problem}; {advice}")
     if columns is None:
         chosen = keep_data(values, names, others, path.name)
-    return np.column_stack([values[column] for column in chosen])
+    return Table.of(np.column_stack([values[column] for column in chosen]), names, chosen)

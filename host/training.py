@@ -25,12 +25,14 @@ TOLERATED_DEGREES = (0.5, RESOLVED_DEGREES)  # mean and worst, beyond which a fi
 WINDOW_ROWS = 256
 LOUD = 1 / 8  # of the range. A window with more than `MOST_LOUD` rows beyond it has outgrown the range.
 MOST_LOUD = WINDOW_ROWS // 4
+PATIENCE = 3  # such windows in a row before the range is set anew: a mere burst must not cost the model
 
 CHANCE_SILENCE = 0.02  # the share of rows that can look silent in an ordinary stream of few columns
-SKIPPED = {
-    "quiet": "were silence, and were not learned",
-    "outliers": "were outliers, and were not learned",
-    "clipped": "were beyond the input range, and were not learned; `input_range` sets a wider one",
+TROUBLES = {
+    "quiet": "rows were silence, and were not learned",
+    "outliers": "rows were outliers, and were not learned",
+    "clipped": "rows were beyond the input range, and were not learned; `input_range` sets a wider one",
+    "saturations": "row sweeps saturated; a few do no harm",
 }
 
 
@@ -69,7 +71,9 @@ def fit_table(learner: Learner, X: NDArray[Any], quantiser: Quantiser, steps: in
             f"average, and {angles.max():.2g}° at worst. Give more steps."
         )
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
-    _warn_saturated(state["saturations"])
+    if state["saturations"]:
+        _warn(f"{state['saturations']:,} {TROUBLES['saturations']}")
+    state.counts[COUNTS.index("clipped")] = np.sum(~inside)  # rows, however often each was presented
     variances, total_variance = spectrum.variances(learned), float(spectrum.values.sum())
     return Model(
         design, seed, settings, state, quantiser, len(X), variances, spectrum.resolved(learned), total_variance
@@ -86,8 +90,8 @@ def begin_stream(learner: Learner, quantiser: Quantiser, seed: int, self_ranging
 def continue_stream(learner: Learner, model: Model, X: NDArray[Any], ranger: Callable[[Any], Quantiser]) -> Model:
     """One ordered pass. The result does not depend on how the stream was cut into calls."""
     model = replace(model, settings=replace(model.settings, screen=True), rows=model.rows + len(X))
-    before = model.state
     pieces = [model.quantiser(X)] if model.window is None else _follow_range(model, X, ranger)
+    before = model.state.counts
     learner.write_state(model.state)
     learner.configure(model.settings)
     samples = np.concatenate(pieces)
@@ -96,11 +100,11 @@ def continue_stream(learner: Learner, model: Model, X: NDArray[Any], ranger: Cal
             learner.feed(piece := samples[start : start + learner.piece])
             bar.update(len(piece))
     state = learner.read_state()
-    # Each kind of trouble is told once for a model, not once for every chunk.
-    for name, count, earlier in zip(COUNTS, state.counts, before.counts, strict=True):
-        chance = CHANCE_SILENCE * model.rows + 16 if name == "quiet" else 0
-        if earlier <= chance < count:
-            _warn(f"{count:,} rows {SKIPPED[name]}") if name in SKIPPED else _warn_saturated(int(count))
+    # So that a stream in small chunks is not all warnings, each kind of trouble is told when its count gains a digit.
+    for name, count, earlier in zip(COUNTS, state.counts.tolist(), before.tolist(), strict=True):
+        chance = int(CHANCE_SILENCE * model.rows) + 16 if name == "quiet" else 0
+        if count > max(earlier, chance) and (earlier <= chance or len(str(count)) > len(str(earlier))):
+            _warn(f"so far, {count:,} {TROUBLES[name]}")
     variances = running_variances(model.design, state, model.settings.block)
     lengths = np.linalg.norm(np.ldexp(state.weights, 2 - model.design.weight_bits), axis=1)
     resolved = (variances > WEAKEST * variances.max()) & (np.abs(lengths - 1) < 0.05)
@@ -108,7 +112,7 @@ def continue_stream(learner: Learner, model: Model, X: NDArray[Any], ranger: Cal
 
 
 def _follow_range(model: Model, X: NDArray[Any], ranger: Callable[[Any], Quantiser]) -> list[NDArray[np.int32]]:
-    """The integers still to be learned. The first window sets the range; a later one that outgrows it sets it anew.
+    """The integers still to be learned. The first window sets the range; later ones that outgrow it set it anew.
 
     Either way `model` starts afresh from that window's first row.
     """
@@ -118,36 +122,33 @@ def _follow_range(model: Model, X: NDArray[Any], ranger: Callable[[Any], Quantis
     while start < len(X):
         rows = X[start : start + WINDOW_ROWS - len(window)]
         window, start = np.concatenate([window, rows]), start + len(rows)
-        complete, typical = len(window) == WINDOW_ROWS, None
-        if not model.ranged:
-            typical = window
-        elif complete:
-            integers = model.quantiser(window)
-            loud = model.quantiser.reach(integers) > LOUD
-            if loud.sum() > MOST_LOUD:
-                typical = window[loud]
+        complete = len(window) == WINDOW_ROWS
+        typical = window if model.loud_windows is None else None
+        if model.loud_windows is not None:
+            integers = model.quantiser(window if complete else rows)
+            pieces.append(integers[-len(rows) :])
+            if complete:
+                loud = _moving(window, model.quantiser.reach(integers) > LOUD)
+                model.loud_windows = model.loud_windows + 1 if len(loud) > MOST_LOUD else 0
+                typical = loud if model.loud_windows == PATIENCE else None
+        if typical is not None:
+            if model.loud_windows:
                 _warn("the stream grew far louder than its start, so learning starts again with a wider input range")
-        if typical is None:
-            pieces.append(integers[-len(rows) :] if complete else model.quantiser(rows))
-        else:
-            model.quantiser, model.state = ranger(_moving(typical)), State.initial(model.design, model.seed)
+            moving = _moving(typical)
+            model.quantiser = ranger(moving if len(moving) > 1 else typical)
+            model.state, model.loud_windows = State.initial(model.design, model.seed), 0 if complete else None
             pieces = [model.quantiser(window)]
         if complete:
-            window, model.ranged = window[:0], True
+            window = window[:0]
     model.window = window
     return pieces
 
 
-def _moving(rows: NDArray[Any]) -> NDArray[Any]:
-    """Less those that repeat a neighbour, unless that leaves none: silence says nothing about the range."""
+def _moving(rows: NDArray[Any], among: Any = True) -> NDArray[Any]:
+    """Less those that repeat a neighbour: silence and stuck sensors say nothing about the range."""
     same = np.all(rows[1:] == rows[:-1], axis=1)
-    moving = rows[~(np.append(same, False) | np.insert(same, 0, False))]
-    return moving if len(moving) > 1 else rows
-
-
-def _warn_saturated(count: int) -> None:
-    if count:
-        _warn(f"the arithmetic saturated in {count:,} row sweeps; a few do no harm")
+    moving: NDArray[Any] = rows[among & ~(np.append(same, False) | np.insert(same, 0, False))]
+    return moving
 
 
 def _warn(message: str) -> None:

@@ -2,13 +2,11 @@
 
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
 
-from numpy.typing import NDArray
-
-from ..readers import read_data
+from ..readers import read_named
+from ..table_columns import Table
 
 
-def read(path: Path, arguments: Namespace) -> NDArray[Any]:
-    options = {name: getattr(arguments, name) for name in ("columns", "transpose", "decimal", "variable")}
-    return read_data(path, header={"yes": True, "no": False}.get(arguments.header), **options)
+def read(path: Path, arguments: Namespace) -> Table:
+    header = {"yes": True, "no": False}.get(arguments.header)
+    return read_named(path, arguments.columns, arguments.transpose, header, arguments.decimal, arguments.variable)

@@ -15,6 +15,8 @@ from .data import read
 
 log = logging.getLogger("hebbcore")
 
+DATA_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".npy", ".wav")
+
 
 def _check_target(output: Path, *inputs: Path) -> None:
     """Before the work, so that none is lost."""
@@ -26,7 +28,9 @@ def _check_target(output: Path, *inputs: Path) -> None:
 
 def fit(arguments: Namespace) -> None:
     _check_target(arguments.output, arguments.data)
-    X = read(arguments.data, arguments)
+    if arguments.output.suffix.lower() in DATA_SUFFIXES:
+        raise DataError(f"{arguments.output} names a data file; give the model a name that ends in .npz")
+    X, columns = read(arguments.data, arguments)
     if len(X) < 2:
         raise DataError(f"{arguments.data} has only one row; if its columns are the samples, add --transpose")
     if len(X) < X.shape[1]:
@@ -35,7 +39,10 @@ def fit(arguments: Namespace) -> None:
         )
     names = ("rule", "on", "steps", "standardize", "input_range", *(name for name in LIMITS if name.endswith("_bits")))
     pca = PCA(arguments.components, random_state=arguments.seed, **{name: getattr(arguments, name) for name in names})
-    pca.fit(X).save(arguments.output)
+    pca.fit(X)
+    if columns:
+        pca.feature_names_in_ = np.array(columns, object)
+    pca.save(arguments.output)
     print(
         f"{pca.n_components_} components of {X.shape[1]} columns, from {len(X):,} rows, hold "
         f"{pca.explained_variance_ratio_.sum():.2%} of the variance; wrote {arguments.output}"
@@ -47,9 +54,13 @@ def fit(arguments: Namespace) -> None:
 def transform(arguments: Namespace) -> None:
     check_output(arguments.output)
     _check_target(arguments.output, arguments.data, arguments.model)
-    pca, X = load(arguments.model, arguments.on), read(arguments.data, arguments)
+    pca, (X, names) = load(arguments.model, arguments.on), read(arguments.data, arguments)
+    known = list(pca.__dict__.pop("feature_names_in_", []))  # they are checked here; the estimator is given bare rows
+    if known and names:
+        if missing := [name for name in known if name not in names]:
+            raise DataError(f"{arguments.data} has no column {missing[0]!r}, which the model was fitted on")
+        X = X[:, [names.index(name) for name in known]]
     if X.shape[1] != pca.n_features_in_:
         raise DataError(f"{arguments.data} has {X.shape[1]} columns, but the model was fitted on {pca.n_features_in_}")
-    pca.__dict__.pop("feature_names_in_", None)  # a file's columns go by position
     write_data(arguments.output, pca.transform(X), list(pca.get_feature_names_out()))
     print(f"wrote {len(X):,} rows of {pca.n_components_} components to {arguments.output}")

@@ -25,7 +25,7 @@ def sim(arguments: Namespace) -> int:
 
     given = Design.load(arguments.design) if arguments.design else None
     path = arguments.data or arguments.data_only
-    X = read(path, arguments) if path else _digits(given.inputs if given else 64)
+    X = read(path, arguments).values if path else _digits(given.inputs if given else 64)
     if given and X.shape[1] != given.inputs:
         raise DataError(f"{path} has {X.shape[1]} columns, but the design has {given.inputs} inputs")
     designs = [given] if given else [Design(rule, X.shape[1], min(X.shape[1], DEFAULT_COMPONENTS)) for rule in RULES]

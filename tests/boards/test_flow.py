@@ -19,7 +19,7 @@ def tools(monkeypatch, tmp_path):
     """Place and route reaches the next of `mhz` each time that it is run."""
 
     class Tools:
-        mhz, multipliers, runs = [], PLAN.resources.multipliers, 0  # noqa: RUF012
+        mhz, multipliers, runs = [], PLAN.resources.multipliers, 0
 
     def run(command, folder, makes):
         (folder / makes).write_text("made")

@@ -34,6 +34,8 @@ TROUBLES = {
     "a start 10 times quieter": np.vstack([np.rint(gaussian(20_000, 10, seed=2) * 80), SIGNAL]),
     "a dead sensor far outside the data": np.vstack([SIGNAL[:30_000], 0 * NOISE - 999_999, SIGNAL[30_000:]]),
     "a burst 100 times louder": with_outlier(slice(20_000, 20_300), 100),
+    "a burst 1,000 times louder": with_outlier(slice(20_000, 20_300)),
+    "two equal bad rows": np.insert(SIGNAL, [50_000] * 2, -999_999, axis=0),
     "a burst 20 times louder": with_outlier(slice(2000, 3000), 20),
     **{f"an outlier at row {at}": with_outlier(at) for at in (0, 1, 20, 300, 59_990)},
 }

@@ -30,6 +30,17 @@ def test_golden_virtual_and_serial_give_the_same_weights(data_dir, root, tmp_pat
         assert np.array_equal(weights, results[0][0]) and np.array_equal(codes, results[0][1])
 
 
+def test_transform_matches_columns_by_name(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    X = np.random.default_rng(0).normal(size=(50, 3)) * [3, 2, 1]
+    for name, columns, header in (("abc", X, "a,b,c"), ("cba", X[:, ::-1], "c,b,a"), ("abd", X, "a,b,d")):
+        np.savetxt(f"{name}.csv", columns, delimiter=",", header=header, comments="")
+    assert main(["fit", "abc.csv", "-k", "2", "-o", "m.npz"]) == 0
+    statuses = [main(["transform", "m.npz", f"{name}.csv", "-o", f"{name}.npy"]) for name in ("abc", "cba", "abd")]
+    assert statuses == [0, 0, 2] and "has no column 'c'" in capsys.readouterr().err
+    assert np.array_equal(np.load("abc.npy"), np.load("cba.npy"))
+
+
 def test_plan_prints_the_promised_keys(root, capsys):
     assert main(["plan", str(root / "examples/sonar.toml"), "--board", "ecp5", "--json"]) == 0
     report = json.loads(capsys.readouterr().out)
@@ -50,7 +61,8 @@ def test_the_lists(command, word, capsys):
         ("fit absent.csv -k 1 -o m.npz", "absent.csv"),
         ("fit data.csv -k 4 -o m.npz", "components = 4 is more than inputs = 3"),
         ("fit data.csv -k 1 -o nowhere/m.npz", "folder that exists"),
-        ("fit data.csv -k 1 -o data.csv", "is also an input"),
+        ("transform model.npz data.csv -o data.csv", "is also an input"),
+        ("fit data.csv -k 1 -o row.csv", "names a data file"),
         ("fit data.csv -k 1 --on gold -o m.npz", "cannot open the serial port gold"),
         ("fit data.csv -k 1 --rule oja -o m.npz", "unknown rule 'oja'"),
         ("fit row.csv -k 1 -o m.npz", "--transpose"),

@@ -78,7 +78,7 @@ def test_chunks_give_the_bits_of_one_pass(options, size, tmp_path):
 
 
 def test_a_stream_that_outgrows_its_range_does_so_at_the_same_row_in_any_chunks():
-    grown = np.vstack([gaussian(700, 8) / 1e5, X])
+    grown = np.vstack([gaussian(700, 8) / 1e5, X, X])
     with pytest.warns(DataWarning):
         whole, chunked = PCA(3).partial_fit(grown), PCA(3)
         for rows in np.array_split(grown, 77):
@@ -117,6 +117,29 @@ def test_faults_of_many_sigma_are_measured_and_wilder_ones_reported():
 def test_both_ends_of_a_given_range_are_learned():
     square = np.random.default_rng(0).choice([-1.0, 1.0], (400, 1)) * np.ones(3)
     assert PCA(1, input_range=(-1, 1)).fit(square).counts_["clipped"] == 0
+
+
+def test_a_fit_that_fails_leaves_the_model_as_it_was():
+    pca = PCA(2).fit(X)
+    codes = pca.transform(X)
+    with pytest.raises(DesignError):
+        pca.fit(X[:, :1])
+    assert (pca.transform(X) == codes).all()
+
+
+def test_changed_parameters_are_not_silently_ignored(tmp_path):
+    pca = PCA(2).fit(X).set_params(rule="tied", n_components=3)
+    with pytest.raises(DesignError, match="no longer describe"):
+        pca.partial_fit(X)
+    pca.save(tmp_path / "model.npz")
+    assert load(tmp_path / "model.npz").partial_fit(X).get_params()["rule"] == "gha"
+
+
+def test_a_stream_s_losses_are_told_even_after_earlier_ones():
+    with pytest.warns(DataWarning, match="1 of 1002 rows"):
+        pca = PCA(2).fit(np.vstack([X, X[:1] * 1000]))
+    with pytest.warns(DataWarning, match="so far, 1,002 rows were beyond the input range"):
+        pca.partial_fit(X * 1000)
 
 
 def test_it_behaves_as_an_estimator():
