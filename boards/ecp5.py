@@ -50,7 +50,7 @@ class Ecp5(Family):
     operand_bits = 18
     bitstream = "top.bit"
     output_option = "--textcfg"
-    lut_costs = (3400, 600, 800, 270, 200, 280)
+    lut_costs = (2800, 600, 800, 340, 200, 280)
 
     def get_multiplier(self, block: Multiplier) -> Module:
         """With the input and output registers, on CLK0: the one registered mode that nextpnr times."""

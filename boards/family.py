@@ -79,7 +79,7 @@ class Board:
     loader: str  # openFPGALoader's name for the board
     default_lanes: int  # the most that still builds in minutes
     fullest: float  # the share of the LUTs that can be used and still routed
-    targets: tuple[tuple[int, float], ...]  # (lanes, MHz): the clock that designs of up to that many lanes have met
+    targets: tuple[tuple[int, float], ...]  # (LUTs, MHz): the clock that designs of up to that size have met
 
-    def target_hz(self, lanes: int) -> float:
-        return next((mhz for most, mhz in self.targets if lanes <= most), self.targets[-1][1]) * 1e6
+    def target_hz(self, luts: int) -> float:
+        return next((mhz for most, mhz in self.targets if luts <= most), self.targets[-1][1]) * 1e6

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 from hebbcore.hdl.fabric import Fabric
@@ -63,6 +64,7 @@ class Plan:
         }
 
 
+@cache
 def usable_clocks(board: Board) -> list[int]:
     """What the PLL makes and the UART can divide, in rising order."""
     clocks = (hz for hz in board.family.clocks(board.oscillator_hz) if hz >= 4 * p.BAUD)
@@ -99,8 +101,8 @@ def plan(
         raise DesignError(f"the replay memory needs at least one row, not {replay_rows}")
 
     def planned(candidate: Timing) -> Plan:
-        lanes = candidate.fold.pes * candidate.fold.lanes
-        return Plan(board, candidate, clock_at_most(board, clock_hz or board.target_hz(lanes)), replay_rows or 1)
+        target = clock_hz or board.target_hz(estimate.resources(candidate, board.family, 1).luts)
+        return Plan(board, candidate, clock_at_most(board, target), replay_rows or 1)
 
     most_lanes = board.resources.multipliers // 2 if fill or rate else board.default_lanes
     candidates = [planned(candidate) for candidate in _timings(design, board, most_lanes)]

@@ -17,8 +17,8 @@ ULX3S_85F = Board(
     device=("--85k", "--package", "CABGA381", "--speed", "6"),
     loader="ulx3s",
     default_lanes=6,
-    fullest=0.5,
-    targets=((14, 140), (52, 135)),
+    fullest=0.55,
+    targets=((18_000, 140), (36_000, 130), (47_000, 112.5)),
 )
 
 ULX3S_25F = replace(
@@ -29,5 +29,5 @@ ULX3S_25F = replace(
     platform=ULX3S_25F_Platform,
     device=("--25k", "--package", "CABGA381", "--speed", "6"),
     fullest=0.8,
-    targets=((14, 140),),
+    targets=((20_000, 140),),
 )

@@ -74,12 +74,8 @@ class Front(Block):
         self._design, self._fabric, self._width = design, fabric, width
         self._pipe = pipe = Pipeline(m, fabric.fast)
         self.beats = beats = -(-design.inputs // width)
-        planes = (Plane.PREVIOUS, Plane.MEAN, Plane.MEAN_FRACTION)
-        self._visitor = Visitor(
-            pipe,
-            self.access,
-            lambda visit: Cat((visit.plane == p) & (visit.lane == n) for p in planes for n in range(width)),
-        )
+        planes = dict.fromkeys((Plane.PREVIOUS, Plane.MEAN, Plane.MEAN_FRACTION), width)
+        self._visitor = Visitor(pipe, self.access, planes, serves=lambda row: 1)
         # The sample and the mean's whole part share a memory, which saves an iCE40 one of its thirty.
         self._wholes = m.submodules.wholes = Ram(signed(design.input_bits), beats, fabric.ram_latency, 2 * width)
         self._fractions = m.submodules.fractions = Ram(f.MEAN_FRACTION, beats, fabric.ram_latency, width)
@@ -187,7 +183,7 @@ class Front(Block):
         for name, signal in progress.items():
             m.d.comb += self.progress[name].eq(signal)
             with m.If(self.load[name]):
-                m.d.sync += signal.eq(self._visitor.access.data)
+                m.d.sync += signal.eq(self.access.data)
             with m.If(self.clear):
                 m.d.sync += signal.eq(signal.init)
 

@@ -1,5 +1,6 @@
 """A processing element's weights and powers."""
 
+from functools import partial
 from typing import Any
 
 from amaranth import Cat, Value
@@ -19,13 +20,9 @@ class Store:
 
     def __init__(self, fold: Fold, index: int, stream: Pipeline, jobs: Pipeline, access: Any) -> None:
         self._fold, self._m, self._jobs, self._latency = fold, stream.m, jobs, fold.fabric.ram_latency
-
-        def select(visit: Any) -> Any:
-            here = stream.wire("here", fold.serves(index, visit.row))
-            weight = stream.wire("to_weights", here & (visit.plane == Plane.WEIGHTS))
-            return Cat(*(weight & (visit.lane == n) for n in range(fold.lanes)), here & (visit.plane == Plane.POWER))
-
-        self._visitor = Visitor(stream, access, select)
+        self._visitor = Visitor(
+            stream, access, {Plane.WEIGHTS: fold.lanes, Plane.POWER: 1}, partial(fold.serves, index)
+        )
         self._words: list[Any] = []
 
     def weights(self, sweep: Metronome, start: int, lanes: list[Lane], learning: Tap) -> Any:

@@ -1,21 +1,36 @@
 """A block's side of an access to the state: while one is active, the block's RAMs obey it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from amaranth import Mux
+from amaranth import Cat, Mux
+
+from hebbcore.spec.registers import Plane
 
 from .arithmetic import choose
 from .pipeline import Pipeline, Tap
 
 
 class Visitor:
-    """`select` gives one bit for each word that the block could be asked for."""
+    """The block has a word for each lane of each of `planes`, which say how many lanes they have.
 
-    def __init__(self, pipe: Pipeline, access: Any, select: Callable[[Any], Any]) -> None:
+    `serves` says whether a row is in this block.
+    """
+
+    def __init__(self, pipe: Pipeline, access: Any, planes: Mapping[Plane, int], serves: Callable[[Any], Any]) -> None:
         self._pipe = pipe
         near = pipe.repeat("own_access", Tap(access, 0))
-        self._selected = pipe.step("selected", select, near, optional=True)
+        in_plane = pipe.step(
+            "in_plane", lambda a: Cat(serves(a.row) & (a.plane == p) for p in planes), near, optional=True
+        )
+        in_lane = pipe.step(
+            "in_lane", lambda a: Cat(a.lane == n for n in range(max(planes.values()))), near, optional=True
+        )
+
+        def select(plane: Any, lane: Any) -> Any:
+            return Cat(plane[p] & lane[n] for p, lanes in enumerate(planes.values()) for n in range(lanes))
+
+        self._selected = pipe.step("selected", select, in_plane, in_lane, optional=True)
         self.access = pipe.at(near, self._selected.time)
         self.writes = pipe.wire("visitor_writes", Mux(self.access.write, self._selected.value, 0))
 
