@@ -3,6 +3,7 @@
 import argparse
 import platform
 
+import accuracy
 import chips
 import hosts
 from threadpoolctl import threadpool_limits
@@ -17,6 +18,7 @@ def main() -> None:
     if not arguments.no_host:
         with threadpool_limits(1):
             hosts.main()
+            accuracy.main()
     if arguments.builds is not None:
         chips.main(arguments.builds)
 
