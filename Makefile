@@ -43,7 +43,7 @@ lint: $(READY)
 	cp -Rs "$$PWD/host" build/typing/hebbcore
 	for part in spec golden hdl boards sim; do cp -Rs "$$PWD/$$part" build/typing/hebbcore/; done
 	cd build/typing && ../../$(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../mypy -p hebbcore
-	cd build/typing && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+	cd build/typing && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache
 
 bench: setup
 	$(BIN)/python benchmarks/run.py $(OPTIONS)

@@ -17,4 +17,4 @@ def bit_length(value: int) -> int:
 @overload(bit_length, jit_options={"forceinline": True}, strict=False)
 def _compiled_bit_length(value: Any) -> Callable[[Any], Any]:
     """Numba's integers have no such method."""
-    return lambda value: 64 - leading_zeros(value)
+    return lambda value: 64 - leading_zeros(value)  # type: ignore[call-arg]  # Numba supplies the first argument
