@@ -1,5 +1,4 @@
 import json
-import signal
 import subprocess
 import sys
 
@@ -24,7 +23,7 @@ def test_golden_virtual_and_serial_give_the_same_weights(data_dir, root, tmp_pat
                 assert main(["transform", model, sonar, "--on", on, "-o", codes]) == 0
                 results.append((load(model).weights_, read_data(codes)))
         finally:
-            server.send_signal(signal.SIGINT)
+            server.terminate()
     assert results[0][0].shape == (27, 60) and results[0][1].shape == (208, 27)
     for weights, codes in results[1:]:
         assert np.array_equal(weights, results[0][0]) and np.array_equal(codes, results[0][1])
