@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import re
 import shutil
 import subprocess
 import tempfile
@@ -28,6 +29,7 @@ log = logging.getLogger("hebbcore")
 REPORT = "report.json"
 LOGS = ("yosys.log", "nextpnr.log")
 SLOWER_CLOCKS = 2  # how often a build that misses the planned clock starts again at a lower one
+MOST_RIP_UPS = 15  # for each arc routed without one; designs that do route have stayed under three
 MARGIN = 0.97  # of the best figure so far, for the lower clock
 
 SCRIPT = f"""\
@@ -64,6 +66,13 @@ def synthesise(plan: Plan, folder: Path) -> dict[str, bytes]:
     return {name: (folder / name).read_bytes() for name in (*sources, "top.json", LOGS[0]) if name != "top.il"}
 
 
+def router_is_stuck(nextpnr_log: Path) -> bool:
+    """On an unlucky placement nextpnr rips up the same wires for ever. Its log counts arcs with and without rip-up."""
+    text = nextpnr_log.read_text(errors="replace") if nextpnr_log.exists() else ""
+    counts = re.findall(r"^Info: +\d+ \| +(\d+) +(\d+) \|", text[-1000:], re.MULTILINE)
+    return bool(counts) and int(counts[-1][0]) > MOST_RIP_UPS * max(int(counts[-1][1]), 10_000)
+
+
 def route(plan: Plan, inputs: dict[str, bytes], seed: int) -> Routed:
     """One try. It shares no folder with its caller, so any joblib backend can run it."""
     family = plan.board.family
@@ -79,7 +88,12 @@ def route(plan: Plan, inputs: dict[str, bytes], seed: int) -> Routed:
             "top.txt",
         ]
         options = ["--freq", str(plan.clock_hz / 1e6), "--seed", str(seed), "--timing-allow-fail"]
-        yowasp.run([*command, *options, "--report", REPORT, "-q", "-l", LOGS[1]], folder, REPORT)
+        options += ["--report", REPORT, "-q", "-l", LOGS[1]]
+        try:
+            yowasp.run([*command, *options], folder, REPORT, lambda: router_is_stuck(folder / LOGS[1]))
+        except yowasp.Abandoned:
+            log.info("the placement of seed %d cannot be routed", seed)
+            return Routed(seed, 0, {}, {name: (folder / name).read_bytes() for name in LOGS})
         report = json.loads((folder / REPORT).read_text())
         fmax_hz = min(clock["achieved"] for clock in report["fmax"].values()) * 1e6
         names = list(LOGS)
@@ -134,7 +148,7 @@ def _close_timing(plan: Plan, folder: Path, seeds: int, jobs: int, keep_clock: b
             (folder / name).write_bytes(best.products[name])
         if keep_clock or lowered == SLOWER_CLOCKS:
             break
-        plan = replace(plan, clock_hz=clock_at_most(plan.board, best.fmax_hz * MARGIN))
+        plan = replace(plan, clock_hz=clock_at_most(plan.board, (best.fmax_hz or plan.clock_hz) * MARGIN))
     raise ToolError(
         f"timing was not met: {best.fmax_hz / 1e6:.1f} MHz where {plan.clock_hz / 1e6:g} is needed, so there is no "
         f"bitstream. Try more --seeds, a lower --clock or fewer lanes; {folder / LOGS[1]} has the critical path."

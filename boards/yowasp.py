@@ -3,7 +3,7 @@
 import logging
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from hebbcore.spec.errors import ToolError
@@ -21,8 +21,15 @@ PACKAGES = {
 }
 
 
-def run(command: Sequence[str], folder: Path, makes: str) -> None:
-    """Run a tool in `folder`, and check that it made the file `makes` there.
+POLL_SECONDS = 2
+
+
+class Abandoned(ToolError):
+    pass
+
+
+def run(command: Sequence[str], folder: Path, makes: str, hopeless: Callable[[], bool] | None = None) -> None:
+    """Run a tool in `folder`, and check that it made the file `makes` there. Stop it if `hopeless` says so.
 
     The tools have a /tmp of their own and can exit with success having written nothing: give them relative paths only.
     """
@@ -33,11 +40,22 @@ def run(command: Sequence[str], folder: Path, makes: str) -> None:
         log.info("yosys compiles itself for this machine on first use, which can take a minute or two")
     (folder / makes).unlink(missing_ok=True)
     script = f"import sys, {package}; sys.exit({package}.run_{tool.replace('-', '_')}(sys.argv[1:]))"
-    result = subprocess.run(
-        [sys.executable, "-P", "-c", script, *arguments], cwd=folder, capture_output=True, text=True
-    )
-    if result.returncode or not (folder / makes).exists():
-        lines = (result.stdout + result.stderr).strip().splitlines()
-        raise ToolError(f"{tool} failed in {folder}:\n" + "\n".join(lines[-8:]))
+    full = [sys.executable, "-P", "-c", script, *arguments]
+    with subprocess.Popen(full, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        try:
+            while (output := _output(process)) is None:
+                if hopeless and hopeless():
+                    raise Abandoned(f"{tool} was getting nowhere")
+        finally:
+            process.kill()
+    if process.returncode or not (folder / makes).exists():
+        raise ToolError(f"{tool} failed:\n" + "\n".join(output.strip().splitlines()[-8:]))
     seen.parent.mkdir(parents=True, exist_ok=True)
     seen.touch()
+
+
+def _output(process: subprocess.Popen[str]) -> str | None:
+    try:
+        return process.communicate(timeout=POLL_SECONDS)[0]
+    except subprocess.TimeoutExpired:
+        return None

@@ -21,16 +21,24 @@ def tools(monkeypatch, tmp_path):
     class Tools:
         mhz, multipliers, runs = [], PLAN.resources.multipliers, 0
 
-    def run(command, folder, makes):
+    def run(command, folder, makes, hopeless=None):
         (folder / makes).write_text("made")
         if command[0].startswith("nextpnr"):
             Tools.runs += 1
+            if Tools.mhz[0] is None:
+                Tools.mhz.pop(0)
+                (folder / "nextpnr.log").write_text(
+                    "Info:    2748000 |  2732271      15073 | 1000     0 |      2787|\n"
+                )
+                assert hopeless()
+                raise yowasp.Abandoned
             used = {"ICESTORM_LC": 4000, "ICESTORM_DSP": Tools.multipliers, "ICESTORM_RAM": 9, "ICESTORM_SPRAM": 4}
             cells = {cell: {"used": count} for cell, count in used.items()}
             (folder / makes).write_text(
                 json.dumps({"fmax": {"clk": {"achieved": Tools.mhz.pop(0)}}, "utilization": cells})
             )
-            (folder / "nextpnr.log").write_text("the critical path")
+            (folder / "nextpnr.log").write_text("Info:      60000 |    10620      49379 |   62   938 |\n")
+            assert not hopeless()
 
     monkeypatch.setattr(yowasp, "run", run)
     monkeypatch.setattr(flow, "synthesise", lambda plan, folder: {"yosys.log": b""})
@@ -55,6 +63,11 @@ def test_further_seeds_and_then_a_lower_clock_are_tried(tools, tmp_path):
     report = flow.build(PLAN, tmp_path)
     assert (report["clock_hz"], report["fmax_hz"], report["seed"]) == (30_375_000, 32_000_000, 2)
     assert report["samples_per_second"] == 30_375_000 / report["cycles_per_sample"]
+
+
+def test_a_router_that_goes_round_in_circles_costs_only_its_seed(tools, tmp_path):
+    tools.mhz = [None, 40]
+    assert flow.build(PLAN, tmp_path)["seed"] == 2
 
 
 def test_an_unchanged_design_is_not_built_twice(tools, tmp_path):
