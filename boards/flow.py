@@ -143,7 +143,8 @@ def _close_timing(plan: Plan, folder: Path, seeds: int, jobs: int, keep_clock: b
             best = max(tries, key=lambda routed: routed.fmax_hz)
             if best.fmax_hz >= plan.clock_hz:
                 return best.products | {REPORT: json.dumps(_report(plan, best), indent=2).encode() + b"\n"}
-            log.info("the best so far reaches %.1f MHz", best.fmax_hz / 1e6)
+            if best.fmax_hz:
+                log.info("the best so far reaches %.1f MHz", best.fmax_hz / 1e6)
         for name in LOGS:
             (folder / name).write_bytes(best.products[name])
         if keep_clock or lowered == SLOWER_CLOCKS:
