@@ -9,7 +9,6 @@ import subprocess
 import tempfile
 from dataclasses import dataclass, replace
 from importlib import metadata
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -170,7 +169,7 @@ def _report(plan: Plan, routed: Routed) -> dict[str, Any]:
 
 
 def _key(plan: Plan, keep_clock: bool) -> str:
-    sources = source_digest(*(Path(str(files(f"hebbcore.{part}"))) for part in ("spec", "hdl", "boards")))
+    sources = source_digest("spec", "hdl", "boards")
     tools = [metadata.version(name) for name in ("amaranth", "amaranth-boards", *yowasp.PACKAGES.values())]
     return hashlib.sha256(repr((plan.to_dict(), keep_clock, sources, tools)).encode()).hexdigest()[:24]
 

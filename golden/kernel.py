@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,7 +41,7 @@ def compiled(rule: str, widths: Widths) -> Callable[..., None]:
     update_drop = f.update_drop(data_bits, weight_bits, update_bits)
     residual_drop = f.residual_drop(data_bits)
     # Numba's disk cache sees edits to this file and to the variables that `run` closes over, and no others.
-    sources = source_digest(Path(__file__).parent, Path(f.__file__).parent)
+    sources = source_digest("golden", "spec")
 
     def run(
         registers: Registers,

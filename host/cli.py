@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from hebbcore.spec.design import LIMITS, RULES, Design
+from hebbcore.spec.design import RULES, WORD_LENGTHS, Design
 from hebbcore.spec.errors import HebbcoreError
 
 log = logging.getLogger("hebbcore")
@@ -76,7 +76,7 @@ def parser() -> argparse.ArgumentParser:
     fit.add_argument("--seed", type=int, default=0)
     fit.add_argument("--standardize", action="store_true", help="scale each column to unit variance")
     fit.add_argument("--input-range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="by default, from the data")
-    for name in (name for name in LIMITS if name.endswith("_bits")):
+    for name in WORD_LENGTHS:
         default = getattr(Design, name)
         fit.add_argument(
             f"--{name.replace('_', '-')}", type=int, default=default, metavar="N", help=f"default {default}"

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
 
-from hebbcore.spec.design import LIMITS, Design
+from hebbcore.spec.design import WORD_LENGTHS, Design
 from hebbcore.spec.errors import DataError, DataWarning, DesignError
 from hebbcore.spec.formats import Verdict
 from hebbcore.spec.sequences import SEED_MASK
@@ -98,7 +98,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             raise DesignError(f"the parameters no longer describe this {model.design} model; restore them, or call fit")
         ranger = partial(self._quantiser, room=stream_room(design.input_bits))
         with connect(self.on, design) as learner:
-            model = model or training.begin_stream(learner, ranger(rows[:1]), self._seed(), self.input_range is None)
+            model = model or training.begin_stream(design, ranger(rows[:1]), self._seed(), self.input_range is None)
             return self._adopt(training.continue_stream(learner, model, rows, ranger), names)
 
     def transform(self, X: ArrayLike) -> Floats:
@@ -122,9 +122,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def hotelling_t2(self, X: ArrayLike) -> Floats:
         """Each row's squared distance from the mean within the span, in standard deviations."""
         projections, variances = self._encode(X).projections, self.model_.variances
-        real = variances > max(
-            1, variances.max() * 4.0 ** (2 - self.model_.design.data_bits)
-        )  # the others hold rounding noise
+        rounding_noise = max(1, variances.max() * 4.0 ** (2 - self.model_.design.data_bits))
+        real = variances > rounding_noise
         return np.square(projections[:, real]) @ (1 / variances[real])
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -193,7 +192,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return validate_data(stand_in, X, ensure_min_samples=least), stand_in._names
 
     def _design(self, inputs: int) -> Design:
-        bits = {name: getattr(self, name) for name in LIMITS if name.endswith("_bits")}
+        bits = {name: getattr(self, name) for name in WORD_LENGTHS}
         return Design(self.rule, inputs, inputs if self.n_components is None else self.n_components, **bits)
 
     def _quantiser(self, rows: NDArray[Any], room: float) -> Quantiser:

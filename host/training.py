@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
+from hebbcore.spec.design import Design
 from hebbcore.spec.errors import DataError, DataWarning
 from hebbcore.spec.learner import Learner
 from hebbcore.spec.state import COUNTS, Settings, State, horizon_for
@@ -80,8 +81,7 @@ def fit_table(learner: Learner, X: NDArray[Any], quantiser: Quantiser, steps: in
     )
 
 
-def begin_stream(learner: Learner, quantiser: Quantiser, seed: int, self_ranging: bool) -> Model:
-    design = learner.design
+def begin_stream(design: Design, quantiser: Quantiser, seed: int, self_ranging: bool) -> Model:
     nothing = np.zeros(design.components)
     model = Model(design, seed, Settings(), State.initial(design, seed), quantiser, 0, nothing, nothing > 0)
     return replace(model, window=np.empty((0, design.inputs))) if self_ranging else model

@@ -9,7 +9,6 @@ import subprocess
 import tempfile
 import time
 from dataclasses import replace
-from importlib.resources import files
 from pathlib import Path
 
 from filelock import FileLock
@@ -31,7 +30,7 @@ NOMINAL_CLOCK_HZ = 0  # it has no clock to speak of
 
 def compiled(design: Design) -> Path:
     """The shared library for `design`, from the cache if it is there."""
-    sources = source_digest(*(Path(str(files(f"hebbcore.{part}"))) for part in ("spec", "hdl", "sim")))
+    sources = source_digest("spec", "hdl", "sim")
     name = hashlib.sha256(f"{design!r} {sources}".encode()).hexdigest()[:24]
     library = cache_folder() / "virtual" / f"{name}.so"
     library.parent.mkdir(parents=True, exist_ok=True)

@@ -28,6 +28,7 @@ LIMITS = {
     "pes": (1, 64),
     "lanes": (1, 128),
 }
+WORD_LENGTHS = tuple(name for name in LIMITS if name.endswith("_bits"))
 
 
 def check_choice(kind: str, name: object, known: Iterable[str]) -> None:

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import resources
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -26,7 +27,8 @@ def cache_folder() -> Path:
     return Path(os.environ.get("HEBBCORE_CACHE") or user_cache_path("hebbcore")).resolve()
 
 
-def source_digest(*folders: Path) -> str:
-    """A fingerprint of the source files under `folders`, for caches of what they compile to."""
+def source_digest(*parts: str) -> str:
+    """A fingerprint of the named subpackages' source files, for caches of what they compile to."""
+    folders = [Path(str(resources.files(f"hebbcore.{part}"))) for part in parts]
     files = sorted(path for folder in folders for path in folder.rglob("*") if path.suffix in (".py", ".cc"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hebbcore.spec.design import LIMITS
+from hebbcore.spec.design import WORD_LENGTHS
 from hebbcore.spec.errors import DataError
 
 from ..pca import PCA, load
@@ -37,7 +37,7 @@ def fit(arguments: Namespace) -> None:
         log.info(
             "%s has %d rows of %d columns; if its columns are the samples, add --transpose", arguments.data, *X.shape
         )
-    names = ("rule", "on", "steps", "standardize", "input_range", *(name for name in LIMITS if name.endswith("_bits")))
+    names = ("rule", "on", "steps", "standardize", "input_range", *WORD_LENGTHS)
     pca = PCA(arguments.components, random_state=arguments.seed, **{name: getattr(arguments, name) for name in names})
     pca.fit(X)
     if columns:
