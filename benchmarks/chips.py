@@ -1,5 +1,6 @@
 """Full boards: the clock from place and route, and the cycles from simulating the same fold."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -7,16 +8,19 @@ import numpy as np
 from hebbcore import Design, Settings
 from hebbcore.boards import flow
 from hebbcore.boards.catalogue import find_board
+from hebbcore.boards.family import Board
 from hebbcore.boards.planner import Plan, plan
 from hebbcore.hdl.core import Core
 from hebbcore.sim.runner import simulate
 from hebbcore.sim.script import Script
+from hebbcore.spec.rules import RULES
 
-SIZES = {
-    "icebreaker": [(60, 27), (8, 8)],
+FULL = {
+    "icebreaker": [(60, 27)],
     "ulx3s-25f": [(60, 27), (8, 8), (4, 4)],
     "ulx3s-85f": [(60, 27), (784, 32)],
 }
+EVERY_RULE = {"icebreaker": (16, 4), "ulx3s-85f": (60, 27)}
 
 
 def simulated_cycles(chosen: Plan) -> float:
@@ -29,20 +33,26 @@ def simulated_cycles(chosen: Plan) -> float:
     return result.cycles_per_sample
 
 
+def plans(board: Board) -> Iterator[tuple[str, Plan]]:
+    for inputs, components in FULL[board.name]:
+        yield from (("full", plan(Design(rule, inputs, components), board, fill=True)) for rule in ("gha", "tied"))
+    if size := EVERY_RULE.get(board.name):
+        yield from (("default", plan(Design(rule, *size), board)) for rule in RULES)
+
+
 def main(boards: list[str]) -> None:
-    for board in map(find_board, boards or SIZES):
-        for inputs, components in SIZES[board.name]:
-            for rule in ("gha", "tied"):
-                chosen = plan(Design(rule, inputs, components), board, fill=True)
-                report = flow.build(chosen, Path(f"build/bench/{board.name}-{rule}-{inputs}x{components}"))
-                cycles = simulated_cycles(chosen)
-                rate = report["clock_hz"] / cycles
-                print(
-                    f"{board.name} {chosen.design}: {report['pes']} x {report['lanes']} lanes, {cycles:g} cycles, "
-                    f"{report['clock_hz'] / 1e6:g} MHz (fmax {report['fmax_hz'] / 1e6:.1f}, seed {report['seed']}), "
-                    f"{rate:,.0f} samples/s, {rate * inputs * components / 1e9:.3f} G updates/s; "
-                    f"{report['luts']} LUTs (planned {report['planned_luts']}), {report['multipliers']} multipliers, "
-                    f"{report['block_rams']} RAMs (planned {chosen.resources.block_rams}); "
-                    f"replay {report['replay_rows']} rows; link {report['link_samples_per_second']:,.0f} samples/s",
-                    flush=True,
-                )
+    for board in map(find_board, boards or FULL):
+        for kind, chosen in plans(board):
+            design = chosen.design
+            folder = f"build/bench/{board.name}-{kind}-{design.rule}-{design.inputs}x{design.components}"
+            report, cycles = flow.build(chosen, Path(folder)), simulated_cycles(chosen)
+            rate = report["clock_hz"] / cycles
+            print(
+                f"{board.name} {design}, {kind}: {report['pes']} x {report['lanes']} lanes, {cycles:g} cycles, "
+                f"{report['clock_hz'] / 1e6:g} MHz (fmax {report['fmax_hz'] / 1e6:.1f}, seed {report['seed']}), "
+                f"{rate:,.0f} samples/s, {rate * design.inputs * design.components / 1e9:.3f} G updates/s; "
+                f"{report['luts']} LUTs (planned {report['planned_luts']}), {report['multipliers']} multipliers, "
+                f"{report['block_rams']} RAMs (planned {chosen.resources.block_rams}); "
+                f"replay {report['replay_rows']} rows; link {report['link_samples_per_second']:,.0f} samples/s",
+                flush=True,
+            )

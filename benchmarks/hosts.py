@@ -20,6 +20,7 @@ from hebbcore.hdl.core import Core
 from hebbcore.link import Link
 from hebbcore.sim.virtual import VirtualBoard
 from hebbcore.spec import protocol
+from hebbcore.spec.rules import RULES
 
 SONAR = Design("gha", 60, 27)
 BYTES_PER_SECOND = protocol.BAUD / 10
@@ -81,6 +82,16 @@ def learners(inputs: int, components: int, rows: int) -> None:
     for name, work in contenders.items():
         rate = rows / seconds(work)
         print(f"  {name:40} {rate:12,.0f} samples/s {rate * inputs * components / 1e9:7.2f} G updates/s", flush=True)
+
+
+def rules() -> None:
+    samples = integers(100_000, SONAR.inputs)
+    print(f"\nthe golden model at {SONAR.inputs} x {SONAR.components}")
+    for rule in RULES:
+        core = connect("golden", Design(rule, SONAR.inputs, SONAR.components))
+        print(
+            f"  {rule:16} {len(samples) / seconds(lambda core=core: core.feed(samples)):10,.0f} samples/s", flush=True
+        )
 
 
 def virtual_board() -> None:
@@ -186,6 +197,7 @@ def main() -> None:
     learners(60, 27, 200_000)
     learners(784, 32, 20_000)
     learners(8, 8, 500_000)
+    rules()
     virtual_board()
     driver()
     tools()

@@ -48,9 +48,10 @@ class Ecp5(Family):
     fast = True
     widest_front = None
     operand_bits = 18
+    margin = 1.0
     bitstream = "top.bit"
     output_option = "--textcfg"
-    lut_costs = (2800, 600, 800, 340, 200, 280)
+    lut_costs = (1100, 500, 630, 800, 1530, 1.2, 0)
 
     def get_multiplier(self, block: Multiplier) -> Module:
         """With the input and output registers, on CLK0: the one registered mode that nextpnr times."""

@@ -31,9 +31,10 @@ class Family(ABC):
     fast: bool
     widest_front: int | None
     operand_bits: int
+    margin: float  # nextpnr's figure must be this many times the clock
     bitstream: str
     output_option: str  # tells nextpnr to write what the packer reads
-    lut_costs: tuple[int, ...]  # of each of `estimate.Sizes`, fitted to builds
+    lut_costs: tuple[float, ...]  # of each of `estimate.Sizes`, fitted to builds
 
     @abstractmethod
     def get_multiplier(self, block: Multiplier) -> Module: ...

@@ -29,7 +29,7 @@ REPORT = "report.json"
 LOGS = ("yosys.log", "nextpnr.log")
 SLOWER_CLOCKS = 2  # how often a build that misses the planned clock starts again at a lower one
 MOST_RIP_UPS = 15  # for each arc routed without one; designs that do route have stayed under three
-MARGIN = 0.97  # of the best figure so far, for the lower clock
+RETREAT = 0.97  # of the best figure so far, for the lower clock
 
 SCRIPT = f"""\
 read_rtlil top.il
@@ -86,7 +86,7 @@ def route(plan: Plan, inputs: dict[str, bytes], seed: int) -> Routed:
             family.output_option,
             "top.txt",
         ]
-        options = ["--freq", str(plan.clock_hz / 1e6), "--seed", str(seed), "--timing-allow-fail"]
+        options = ["--freq", str(plan.needed_hz / 1e6), "--seed", str(seed), "--timing-allow-fail"]
         options += ["--report", REPORT, "-q", "-l", LOGS[1]]
         try:
             yowasp.run([*command, *options], folder, REPORT, lambda: router_is_stuck(folder / LOGS[1]))
@@ -96,7 +96,7 @@ def route(plan: Plan, inputs: dict[str, bytes], seed: int) -> Routed:
         report = json.loads((folder / REPORT).read_text())
         fmax_hz = min(clock["achieved"] for clock in report["fmax"].values()) * 1e6
         names = list(LOGS)
-        if fmax_hz >= plan.clock_hz:
+        if fmax_hz >= plan.needed_hz:
             yowasp.run(family.pack("top.txt"), folder, family.bitstream)
             names.append(family.bitstream)
         return Routed(seed, fmax_hz, report["utilization"], {name: (folder / name).read_bytes() for name in names})
@@ -140,7 +140,7 @@ def _close_timing(plan: Plan, folder: Path, seeds: int, jobs: int, keep_clock: b
             log.info("placing and routing with seed %s", ", ".join(map(str, batch)))
             tries += Parallel(len(batch), prefer="threads")(delayed(route)(plan, inputs, seed) for seed in batch)
             best = max(tries, key=lambda routed: routed.fmax_hz)
-            if best.fmax_hz >= plan.clock_hz:
+            if best.fmax_hz >= plan.needed_hz:
                 return best.products | {REPORT: json.dumps(_report(plan, best), indent=2).encode() + b"\n"}
             if best.fmax_hz:
                 log.info("the best so far reaches %.1f MHz", best.fmax_hz / 1e6)
@@ -148,9 +148,10 @@ def _close_timing(plan: Plan, folder: Path, seeds: int, jobs: int, keep_clock: b
             (folder / name).write_bytes(best.products[name])
         if keep_clock or lowered == SLOWER_CLOCKS:
             break
-        plan = replace(plan, clock_hz=clock_at_most(plan.board, (best.fmax_hz or plan.clock_hz) * MARGIN))
+        reached = (best.fmax_hz or plan.needed_hz) / plan.board.family.margin
+        plan = replace(plan, clock_hz=clock_at_most(plan.board, reached * RETREAT))
     raise ToolError(
-        f"timing was not met: {best.fmax_hz / 1e6:.1f} MHz where {plan.clock_hz / 1e6:g} is needed, so there is no "
+        f"timing was not met: {best.fmax_hz / 1e6:.1f} MHz where {plan.needed_hz / 1e6:.4g} is needed, so there is no "
         f"bitstream. Try more --seeds, a lower --clock or fewer lanes; {folder / LOGS[1]} has the critical path."
     )
 

@@ -25,9 +25,10 @@ class Ice40(Family):
     fast = False
     widest_front = 1
     operand_bits = 16
+    margin = 1.1  # icetime finds the same paths up to 9% slower
     bitstream = "top.bin"
     output_option = "--asc"
-    lut_costs = (2250, 1050, 700, 440, 300, 250)
+    lut_costs = (1780, 340, 1050, 800, 300, 1, 0.5)
 
     def get_multiplier(self, block: Multiplier) -> Module:
         """Registered on both sides, since nextpnr does not time the 9 ns inside."""

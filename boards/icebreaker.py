@@ -16,5 +16,5 @@ ICEBREAKER = Board(
     loader="ice40_generic",
     default_lanes=1,
     fullest=0.97,
-    targets=((4800, 39), (5280, 36)),
+    targets=((5280, 39),),
 )

@@ -7,7 +7,8 @@ from functools import cache
 from typing import Any
 
 from hebbcore.hdl.fabric import Fabric
-from hebbcore.hdl.timing import Timing, timing
+from hebbcore.hdl.fold import Fold
+from hebbcore.hdl.timing import Timing, cost, timing
 from hebbcore.spec import protocol as p
 from hebbcore.spec.design import LIMITS, Design
 from hebbcore.spec.errors import DesignError
@@ -16,6 +17,7 @@ from . import estimate
 from .family import Board, Resources
 
 BAUD_TOLERANCE = 0.0135  # of the UART's whole divisor; a receiver's whole budget is about 0.04
+WIDEST = 32  # lanes in an element. Its scalars and its adder tree must span them all, which costs clock rate.
 DEFAULT_REPLAY_VALUES = 1 << 15  # more spreads the memory over the chip, and costs clock rate
 NAMES = {"luts": "LUTs", "multipliers": "multipliers", "block_rams": "block RAMs", "large_rams": "single-port RAMs"}
 
@@ -35,6 +37,11 @@ class Plan:
     @property
     def resources(self) -> Resources:
         return estimate.resources(self.timing, self.board.family, self.replay_rows)
+
+    @property
+    def needed_hz(self) -> float:
+        """What place and route must reach."""
+        return self.clock_hz * self.board.family.margin
 
     @property
     def samples_per_second(self) -> float:
@@ -89,6 +96,7 @@ def plan(
     """The fastest fold that builds in minutes; with `fill`, the fastest that fits; with `rate`, the smallest for it.
 
     `pes` and `lanes` are kept where the design gives them. The clock is the PLL's nearest at or below `clock_hz`.
+    A design that fits only without a replay memory gets none.
     """
     if design.data_bits > board.family.operand_bits:
         raise DesignError(
@@ -97,16 +105,19 @@ def plan(
         )
     if rate is not None and not rate > 0:
         raise DesignError(f"the rate must be above zero, not {rate:g}")
-    if replay_rows is not None and replay_rows < 1:
-        raise DesignError(f"the replay memory needs at least one row, not {replay_rows}")
+    if replay_rows is not None and replay_rows < 0:
+        raise DesignError(f"the replay memory cannot have {replay_rows} rows")
 
     def planned(candidate: Timing) -> Plan:
-        target = clock_hz or board.target_hz(estimate.resources(candidate, board.family, 1).luts)
-        return Plan(board, candidate, clock_at_most(board, target), replay_rows or 1)
+        rows = 1 if replay_rows is None else replay_rows
+        target = clock_hz or board.target_hz(estimate.resources(candidate, board.family, min(rows, 1)).luts)
+        return Plan(board, candidate, clock_at_most(board, target), rows)
 
     most_lanes = board.resources.multipliers // 2 if fill or rate else board.default_lanes
     candidates = [planned(candidate) for candidate in _timings(design, board, most_lanes)]
     fitting = [(candidate, used) for candidate in candidates if not _excess(used := candidate.resources, board)]
+    if not fitting and replay_rows is None:
+        return plan(design, board, fill, rate, clock_hz, replay_rows=0)
     if not fitting:
         raise DesignError(_refusal(design, board, candidates))
     enough = [(candidate, used) for candidate, used in fitting if rate and candidate.samples_per_second >= rate]
@@ -119,20 +130,20 @@ def plan(
             f"{design} reaches at most {best.samples_per_second:,.0f} samples/s on {board.name}, not {rate:,.0f}; "
             "use fewer inputs or components, or a larger board"
         )
-    return best if replay_rows else _with_replay(best)
+    return _with_replay(best) if replay_rows is None else best
 
 
 def _timings(design: Design, board: Board, most_lanes: int) -> Iterator[Timing]:
     family = board.family
     most_lanes = max(most_lanes, design.pes or 1, design.lanes or 1)
     for pes in [design.pes] if design.pes else range(1, min(design.components, most_lanes, LIMITS["pes"][1]) + 1):
-        for lanes in [design.lanes] if design.lanes else range(1, min(design.inputs, most_lanes // pes) + 1):
+        for lanes in [design.lanes] if design.lanes else range(1, min(design.inputs, most_lanes // pes, WIDEST) + 1):
             if pes * lanes > most_lanes and not design.pes:
                 continue
             # Multipliers in logic only where the hard ones run out.
             for updates, squares in ((False, False), (False, True), (True, False), (True, True)):
                 fabric = Fabric(family.fast, updates, squares, family.widest_front)
-                if estimate.multipliers(design, fabric, pes, lanes) <= board.resources.multipliers:
+                if cost(Fold(design, fabric, pes, lanes))["multipliers"] <= board.resources.multipliers:
                     break
             yield timing(design, fabric, pes, lanes)
 
@@ -151,7 +162,7 @@ def _refusal(design: Design, board: Board, candidates: list[Plan]) -> str:
         return max(need / limit for need, limit in zip(candidate.resources, board.resources, strict=True) if limit)
 
     nearest = min(candidates, key=overload)
-    remedies = ["use fewer inputs or components, or fewer weight_bits", "choose a larger board"]
+    remedies = ["use fewer inputs or components, or fewer input_bits or weight_bits", "choose a larger board"]
     if design.pes or design.lanes:
         remedies.insert(0, "leave pes and lanes to the planner")
     if nearest.replay_rows > 1:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hebbcore.spec.design import Design
+from hebbcore.spec.formats import update_drop
 
 from .jit import inlined
 
@@ -17,10 +18,12 @@ class Widths(NamedTuple):
     data: int
     weight: int
     update: int
+    update_drop: int
 
     @staticmethod
     def of(design: Design) -> "Widths":
-        return Widths(design.input_bits, design.data_bits, design.weight_bits, design.update_bits)
+        operands = (design.data_bits, design.weight_bits, design.update_bits)
+        return Widths(design.input_bits, *operands, update_drop(*operands))
 
 
 @inlined

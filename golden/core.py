@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hebbcore.spec import formats as f
 from hebbcore.spec.design import Design
 from hebbcore.spec.learner import Learner
-from hebbcore.spec.state import Ints, Outputs, Settings, State
+from hebbcore.spec.state import MATRICES, Ints, Outputs, Settings, State
 
 from .arithmetic import Widths
-from .kernel import WORK_VECTORS, Registers, compiled
+from .kernel import WORK_VECTORS, compiled
+from .registers import registers_of
 
 BLOCK = 32  # values in one turn of the compiled sweeps' unrolled loops
 
@@ -25,11 +25,14 @@ class GoldenCore(Learner):
         self._settings = Settings()
         self._state = State.initial(self.design, seed)
 
-    def configure(self, settings: Settings) -> None:
+    def _configure(self, settings: Settings) -> None:
         self._settings = settings
 
     def read_state(self) -> State:
         return self._state.copy()
+
+    def read_register(self, name: str) -> int:
+        return self._state[name]
 
     def _write_state(self, state: State) -> None:
         self._state = state.copy()
@@ -43,21 +46,21 @@ class GoldenCore(Learner):
         self._run(samples, order, np.empty((0, 0), np.uint32))
 
     def _run(self, samples: NDArray[np.int32], order: Ints, words: NDArray[np.uint32]) -> None:
-        design, settings = self.design, self._settings
-        registers = Registers(
-            learn=bool(settings.learn),
-            screen=bool(settings.screen),
-            horizon=int(settings.horizon),
-            block=int(settings.block),
-            headroom=f.headroom(design.inputs),
-            spare_bits=f.spare_bits(design.inputs),
-            first_rate=f.first_rate(design.inputs),
-        )
-        # Columns of zeros change no bit, and spare every sweep a ragged end.
-        state, columns = self._state, design.inputs + -design.inputs % (BLOCK if design.inputs > BLOCK else 8)
-        weights, work = np.zeros((design.components, columns), np.int32), np.zeros((WORK_VECTORS, columns), np.int32)
-        weights[:, : design.inputs] = state.weights
+        design, state = self.design, self._state
+        matrices = tuple(_padded(getattr(state, name)) for name in MATRICES)
         others = (state.power, state.mean, state.previous, state.progress, state.counts)
+        wide = np.empty(matrices[0].shape[1], np.int64)
+        work = np.zeros((WORK_VECTORS, len(wide)), np.int32)
         run = compiled(design.rule, Widths.of(design))
-        run(registers, weights, others, samples, order, words, np.empty(design.inputs, np.int64), work)
-        state.weights[:] = weights[:, : design.inputs]
+        run(registers_of(design, self._settings), matrices, others, samples, order, words, wide, work)
+        for name, matrix in zip(MATRICES, matrices, strict=True):
+            stored = getattr(state, name)
+            stored[:] = matrix[:, : stored.shape[1]]
+
+
+def _padded(matrix: Ints) -> NDArray[np.int32]:
+    """Columns of zeros change no bit, and spare every sweep a ragged end."""
+    rows, columns = matrix.shape
+    padded = np.zeros((rows, columns + -columns % (BLOCK if columns > BLOCK else 8)), np.int32)
+    padded[:, :columns] = matrix
+    return padded

@@ -1,12 +1,13 @@
 """The front end: centring, one exponent per vector, screening, and the annealing schedule."""
 
 from hebbcore.spec import formats as f
-from hebbcore.spec.state import PROGRESS, Ints
+from hebbcore.spec.state import Ints
 
 from .arithmetic import Widths, magnitude, round_shift
 from .jit import bit_length, inlined
+from .rate import ONE, WHOLE
+from .registers import AT, Registers
 
-LEVEL, PRESSURE, HUSHED, BLOCKS, POSITION = range(len(PROGRESS))
 ORDINARY, QUIET, OUTLIER, CLIPPED = map(int, f.Verdict)
 SETTLING = -1  # an outlier that restarts the schedule: reported as an outlier, but not counted as one
 
@@ -30,25 +31,25 @@ def centre(sample: Ints, mean: Ints, previous: Ints, centred: Ints, widths: Widt
 @inlined
 def judge(length: int, step: int, progress: Ints, learn: bool, screen: bool) -> int:
     """Give the verdict on an unclipped sample and, while learning, follow the stream's level."""
-    excess = length - progress[LEVEL]
+    excess = length - progress[AT.level]
     margin = f.QUIET_MARGIN if excess <= -f.NEAR_MARGIN else f.STUCK_MARGIN
-    hushed = step == 0 or step + f.CENTRED_FRACTION <= progress[LEVEL] - margin
+    hushed = step == 0 or step + f.CENTRED_FRACTION <= progress[AT.level] - margin
     verdict = ORDINARY
     if screen and excess > f.OUTLIER_MARGIN:
         verdict = OUTLIER
-    elif screen and hushed and progress[HUSHED]:
+    elif screen and hushed and progress[AT.hushed]:
         verdict = QUIET
     if learn:
-        progress[HUSHED] = hushed
+        progress[AT.hushed] = hushed
     if learn and not hushed:
         if excess <= 0:
-            progress[PRESSURE] = max(progress[PRESSURE] - 1, 0)
-        elif progress[PRESSURE] < f.PRESSURE_FULL:
-            progress[PRESSURE] += f.PRESSURE_STEP
+            progress[AT.pressure] = max(progress[AT.pressure] - 1, 0)
+        elif progress[AT.pressure] < f.PRESSURE_FULL:
+            progress[AT.pressure] += f.PRESSURE_STEP
         else:
-            progress[LEVEL] += 1
+            progress[AT.level] += 1
             if verdict == OUTLIER:
-                progress[BLOCKS] = progress[POSITION] = 0
+                progress[AT.blocks] = progress[AT.position] = 0
                 verdict = SETTLING
     return verdict
 
@@ -60,14 +61,43 @@ def follow_mean(mean: Ints, centred: Ints, lag: int) -> None:
 
 
 @inlined
-def advance(progress: Ints, horizon: int, block: int, first_rate: int) -> tuple[bool, int, int, bool]:
+def advance(progress: Ints, registers: Registers) -> tuple[bool, int, int, bool]:
     """Take one step of the schedule. Return: is it the first, the mean's lag, the gain, does a block end."""
-    blocks, position = progress[BLOCKS], progress[POSITION]
+    blocks, position = progress[AT.blocks], progress[AT.position]
     first = blocks == 0 and position == 0
-    octave = min(blocks >> f.OCTAVE_BITS, block, f.LONGEST_BLOCK)
+    octave = min(blocks >> f.OCTAVE_BITS, registers.block, f.LONGEST_BLOCK)
     lag = 0 if first else min(octave + f.MEAN_LAG, f.SLOWEST_MEAN)
-    gain = min(octave - first_rate, max(horizon - blocks, 0) >> f.BOOST_BITS)
+    gain = min(octave - registers.first_rate, max(registers.horizon - blocks, 0) >> f.BOOST_BITS)
     ends = ~position & ((1 << octave) - 1) == 0
-    progress[POSITION] = 0 if ends else position + 1
-    progress[BLOCKS] = min(blocks + ends, (1 << f.BLOCKS_BITS) - 1)
+    progress[AT.position] = 0 if ends else position + 1
+    progress[AT.blocks] = min(blocks + ends, (1 << f.BLOCKS_BITS) - 1)
     return first, lag, gain, ends
+
+
+@inlined
+def count_batch(progress: Ints, registers: Registers, turns: int) -> bool:
+    """Return whether the sample ends a batch. If so, the turn passes on."""
+    applies: bool = progress[AT.batched] == registers.batch - 1
+    progress[AT.batched] = 0 if applies else progress[AT.batched] + 1
+    if applies:
+        progress[AT.turn] = 0 if progress[AT.turn] + 1 >= turns else progress[AT.turn] + 1
+    return applies
+
+
+@inlined
+def given_rate(progress: Ints, registers: Registers) -> tuple[bool, int, int]:
+    """Let it decay by a step. Return what it was: is there one, the exponent of its inverse, and its mantissa."""
+    rate = progress[AT.rate]
+    if rate >= 2 * ONE:
+        progress[AT.rate] -= registers.rate_step
+    share = (ONE | rate & (ONE - 1)) >> (f.POWER_FRACTION + 1 - f.RATE_MANTISSA)
+    return rate >= ONE, f.RATE_BIAS - (rate >> f.POWER_FRACTION), share if rate >= ONE else WHOLE
+
+
+@inlined
+def leak(registers: Registers, level: int, exponent: int, widths: Widths) -> tuple[int, int]:
+    """hebb-decay's γ for a sample of that exponent: a power of two and a mantissa."""
+    scale, fraction = divmod(registers.decay, 1 << f.DECAY_FRACTION)
+    if not scale:
+        scale = 2 * (level + registers.spare_bits + widths.data - 1 - f.COARSE)
+    return scale - 2 * exponent - widths.data, (1 << f.DECAY_FRACTION) + fraction

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -10,97 +10,147 @@ from numpy.typing import NDArray
 
 from hebbcore.spec import formats as f
 from hebbcore.spec.files import source_digest
-from hebbcore.spec.state import COUNTS, Ints
+from hebbcore.spec.state import Ints
 
-from . import front, rate, sweeps
+from . import front, monitor, rate, sweeps
 from .arithmetic import Narrow, Widths, round_shift, saturate
-from .jit import bit_length
+from .jit import bit_length, inlined
+from .registers import AT, Registers
+from .row import Row
 from .rules import RULES
 
-SATURATIONS = COUNTS.index("saturations")
-WORK_VECTORS = 4
+WORK_VECTORS = 8
 
 
-class Registers(NamedTuple):
-    """The settings, and what the number of inputs implies."""
-
-    learn: bool
-    screen: bool
-    horizon: int
-    block: int
-    headroom: int
-    spare_bits: int
-    first_rate: int
+@inlined
+def subtract_all(weights: Narrow, x: Narrow, residual: Narrow, w: Narrow, exact: Ints, widths: Widths) -> bool:
+    """`residual = x − Wᵀ W x`, with one rounding of the sum."""
+    exact[:] = 0
+    for row in weights:
+        y = saturate(round_shift(sweeps.project(row, x, w, widths)[0], widths.data - 2 + f.COARSE), widths.data)
+        for i in range(len(exact)):
+            exact[i] += y * int(w[i])
+    lost = False
+    for i in range(len(exact)):
+        difference = int(x[i]) + round_shift(-exact[i], widths.data - 2 - f.COARSE)
+        residual[i] = saturate(difference, widths.data)
+        lost |= residual[i] != difference
+    return lost
 
 
 @cache
-def compiled(rule: str, widths: Widths) -> Callable[..., None]:
+def compiled(name: str, widths: Widths) -> Callable[..., None]:
     """The core's loop for one rule and one set of word lengths."""
-    direction = RULES[rule].direction
-    data_bits, weight_bits, update_bits = widths.data, widths.weight, widths.update
-    update_drop = f.update_drop(data_bits, weight_bits, update_bits)
-    residual_drop = f.residual_drop(data_bits)
+    _, project, update, care, stiff, returns, leaks, turns = RULES[name]
+    data_bits, residual_drop = widths.data, f.residual_drop(widths.data)
     # Numba's disk cache sees edits to this file and to the variables that `run` closes over, and no others.
-    sources = source_digest("golden", "spec")
+    sources = source_digest("golden", "spec") + name
 
     def run(
         registers: Registers,
-        weights: Narrow,
+        matrices: tuple[Narrow, ...],
         state: tuple[Ints, ...],
         samples: NDArray[np.int32],
         order: Ints,
         words: NDArray[np.uint32],
-        centred: Ints,
+        wide: Ints,
         work: Narrow,
     ) -> None:
         assert sources
+        weights, second, sums, second_sums = matrices
+        targets, second_targets = (sums, second_sums) if registers.batch > 1 else (weights, second)
         power, mean, previous, progress, counts = state
-        before, after, w, scratch = work[0], work[1], work[2], work[3]
+        x, w, v, outputs, carried, scratch = work[0], work[1], work[2], work[3], work[4], work[5]
+        centred, components = wide[: len(mean)], len(weights)
         for t in range(len(order)):
+            level, frozen, turn = progress[AT.level], progress[AT.frozen], progress[AT.turn]
+            learn, measured, closes = monitor.count(progress, registers)
             length, step, clipped = front.centre(samples[order[t]], mean, previous, centred, widths)
-            verdict = front.CLIPPED
-            if not clipped:
-                verdict = front.judge(length, step, progress, registers.learn, registers.screen)
+            verdict = front.CLIPPED if clipped else front.judge(length, step, progress, learn, registers.screen)
             if verdict == front.SETTLING:
-                front.follow_mean(mean, centred, 0)
                 verdict = front.OUTLIER
+                if not frozen:
+                    front.follow_mean(mean, centred, 0)
             elif verdict != front.ORDINARY:
                 counts[verdict - 1] += 1
             exponent = length + registers.spare_bits
             for i in range(len(centred)):
-                before[i] = round_shift(centred[i], exponent - (data_bits - 1))
+                x[i] = round_shift(centred[i], exponent - (data_bits - 1))
 
-            learning = registers.learn and verdict == front.ORDINARY
-            gain, halve = 0, False
+            learning = learn and verdict == front.ORDINARY
+            gain, halve, applies, given, inverse, share = 0, False, False, False, 0, 0
             if learning:
-                first, lag, gain, halve = front.advance(
-                    progress, registers.horizon, registers.block, registers.first_rate
-                )
-                front.follow_mean(mean, centred, lag)
+                first, lag, gain, halve = front.advance(progress, registers)
+                applies = front.count_batch(progress, registers, components if turns else 1)
+                given, inverse, share = front.given_rate(progress, registers)
+                if not frozen:
+                    front.follow_mean(mean, centred, lag)
                 learning = not first
+            leak, decay = front.leak(registers, level, exponent, widths)
 
-            for j in range(len(weights)):
-                row = weights[j]
-                total, bits = sweeps.project(row, before, w, widths)
+            used = min(frozen + 1, components) if registers.constructive else components
+            before, after = work[6], work[7]
+            if returns:
+                counts[AT.saturations] += subtract_all(weights[:used], x, before, w, wide, widths)
+                after = before
+            else:
+                sweeps.copy(x, before)
+            outputs[:components] = 0
+            for j in range(used):
+                stored = (weights[j], second[j], targets[j], second_targets[j])
+                row = Row(
+                    *stored,
+                    w,
+                    v[: second.shape[1]],
+                    x,
+                    before,
+                    after,
+                    outputs[: second.shape[1]],
+                    carried,
+                    scratch,
+                    j <= turn,
+                    applies,
+                )
+                total, bits = project(row, widths)
                 exact = round_shift(total, data_bits - 2 + f.COARSE)
                 y = saturate(exact, data_bits)
-                sweeps.copy(before, after)
-                lost = sweeps.add_scaled(after, -1, y, w, data_bits - 2 - f.COARSE, data_bits) or y != exact
-                if learning:
-                    mantissa, length = rate.normalise(y, widths)
+                lost = y != exact
+                if not returns:
+                    sweeps.copy(before, after)
+                    lost |= sweeps.add_scaled(after, -1, y, w, data_bits - 2 - f.COARSE, data_bits)
+                if learning and j >= frozen:
+                    slowness = (inverse if given else (power[j] >> f.POWER_FRACTION) - gain) - 2 * exponent + f.COARSE
                     reach = bit_length(bits) + registers.headroom
-                    attenuation = rate.attenuation(power[j], length, exponent, gain, reach, widths)
-                    power[j] = rate.add_square(power[j], mantissa, length + exponent, halve, widths)
-                    u, lost_in_rule = direction(w, before, after, scratch, widths)
-                    lost |= lost_in_rule
-                    if attenuation >> f.ATTENUATION_BITS == 0:
-                        lost |= sweeps.add_scaled(row, +1, mantissa, u, update_drop + attenuation, weight_bits)
-                counts[SATURATIONS] += lost
-                if len(words):
-                    words[t, j] = ((((y << f.VERDICT_BITS) | verdict) << f.EXPONENT_BITS) | exponent) & 0xFFFFFFFF
+                    boldest = reach - 1 + care
+                    if stiff:
+                        slowness, boldest = max(slowness, 2 * reach - f.COARSE - 1 + registers.caution), 0
+                    if leaks:
+                        slowness = max(slowness, leak + data_bits + f.COARSE + f.BOLDEST_DECAY + registers.caution)
+                    pace = rate.Pace(slowness, share, boldest, leak, decay, registers.batch > 1)
+                    lost |= update(row, y, pace, registers, widths)
+                    typical = length - level > -f.NEAR_MARGIN
+                    counts[AT.stalls] += typical and rate.stalls(y, pace, bit_length(bits), widths)
+                    if applies and registers.batch > 1:
+                        lost |= sweeps.apply(row.weights, row.target, widths)
+                        lost |= sweeps.apply(row.second, row.second_target, widths)
+                if learning:
+                    power[j] = rate.add_square(power[j], y, exponent, halve, widths)
+                counts[AT.saturations] += lost
+                outputs[j] = y
                 before, after = after, before
-            if len(words):
-                words[t, -1] = min(round_shift(sweeps.dot(before, before), residual_drop), 0xFFFFFFFF)
+
+            measured = measured and verdict == front.ORDINARY
+            if measured or len(words):
+                squared = min(round_shift(sweeps.dot(before, before), residual_drop), 0xFFFFFFFF)
+                if measured:
+                    monitor.measure(progress, squared, length - level)
+                if len(words):
+                    for j in range(components):
+                        word = (((int(outputs[j]) << f.VERDICT_BITS) | verdict) << f.EXPONENT_BITS) | exponent
+                        words[t, j] = word & 0xFFFFFFFF
+                    words[t, -1] = squared
+            if closes:
+                monitor.close(progress, registers, components)
 
     # Without Numba's runtime, taking a row of an array costs no reference count.
     options: dict[str, Any] = {"cache": True, "nogil": True, "_nrt": False}

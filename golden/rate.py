@@ -1,11 +1,25 @@
 """A row's rate: its power, and the narrow floating-point factor that scales its update."""
 
+from typing import NamedTuple
+
 from hebbcore.spec import formats as f
 
 from .arithmetic import Widths, magnitude, round_shift, saturate
 from .jit import bit_length, inlined
 
 ONE = 1 << f.POWER_FRACTION
+WHOLE = 1 << f.RATE_MANTISSA
+
+
+class Pace(NamedTuple):
+    """One row's rate for one sample: `share / WHOLE / 2**(slowness + 2)`, over the squared step of the sample."""
+
+    slowness: int
+    share: int
+    boldest: int  # the guard: a bound on `slowness` less the bit length of the value that the rate multiplies
+    leak: int  # hebb-decay's γ: the rate times γ is `decay / 2**(slowness - leak)`, over the weights' full scale
+    decay: int
+    batched: bool  # updates go to the sums
 
 
 @inlined
@@ -16,23 +30,29 @@ def normalise(y: int, widths: Widths) -> tuple[int, int]:
 
 
 @inlined
-def attenuation(power: int, length: int, exponent: int, gain: int, reach: int, widths: Widths) -> int:
-    """The right shift that makes the mantissa `2**gain * y / power`, or less if that is too bold.
-
-    The row's input has a norm below `2**reach`, and `rate * |y| * 2**reach` may not exceed two.
-    """
-    wanted = (power >> f.POWER_FRACTION) - 2 * exponent - gain - length + f.COARSE
-    return max(max(wanted, reach - 1) - (widths.data - 1) + f.GUARD, 0)
+def step(value: int, pace: Pace, widths: Widths) -> tuple[int, int]:
+    """`rate * value` as a mantissa and a right shift."""
+    mantissa, length = normalise(value, widths)
+    attenuation = max(max(pace.slowness - length, pace.boldest) - (widths.data - 1) + f.GUARD, 0)
+    return round_shift(mantissa * pace.share, f.RATE_MANTISSA), attenuation
 
 
 @inlined
-def add_square(power: int, mantissa: int, scale: int, halve: bool, widths: Widths) -> int:
-    """Add `(mantissa * 2**scale)**2` to a row's power, then halve it if a block ends."""
-    exponent = max(power >> f.POWER_FRACTION, 2 * scale)
-    drop = 2 * (widths.update - 1) - f.POWER_FRACTION + exponent - 2 * scale
+def stalls(y: int, pace: Pace, length: int, widths: Widths) -> bool:
+    """Whether `rate * y`, times a vector of that bit length, is too small to move a weight."""
+    return y != 0 and pace.slowness - bit_length(magnitude(y)) - length >= widths.weight
+
+
+@inlined
+def add_square(power: int, y: int, exponent: int, halve: bool, widths: Widths) -> int:
+    """Add `(y * 2**exponent)**2` to a row's power, then halve it if a block ends."""
+    mantissa, length = normalise(y, widths)
+    scale = 2 * (length + exponent)
+    top = max(power >> f.POWER_FRACTION, scale)
+    drop = 2 * (widths.update - 1) - f.POWER_FRACTION + top - scale
     total = ONE + (power & (ONE - 1)) + round_shift(mantissa * mantissa, min(drop, 62))
     if total >= 2 * ONE:
         total >>= 1
-        exponent += 1
-    exponent = max(exponent - halve, 0) & ((1 << f.POWER_EXPONENT_BITS) - 1)
-    return (exponent << f.POWER_FRACTION) + total - ONE
+        top += 1
+    top = max(top - halve, 0) & ((1 << f.POWER_EXPONENT_BITS) - 1)
+    return (top << f.POWER_FRACTION) + total - ONE

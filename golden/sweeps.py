@@ -42,3 +42,11 @@ def add_scaled(target: Narrow, sign: int, factor: int, vector: Narrow, drop: int
 def copy(source: Narrow, target: Narrow) -> None:
     for i in range(len(target)):
         target[i] = source[i]
+
+
+@inlined
+def apply(row: Narrow, sums: Narrow, widths: Widths) -> bool:
+    """Add a finished batch's sums to their row, and clear them."""
+    lost = add_scaled(row, +1, 1, sums, 0, widths.weight)
+    sums[:] = 0
+    return lost

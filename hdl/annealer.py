@@ -14,6 +14,7 @@ class Annealer:
     """`first`, `lag`, `gain` and `halve` describe the next learned sample, `latency` cycles after any change.
 
     A pulse on `advance` moves on by one sample, and one on `restart` goes back to the beginning.
+    `annealed` says that the horizon no longer raises the rate.
     """
 
     def __init__(
@@ -37,6 +38,7 @@ class Annealer:
         beyond = settle("beyond_block", (Const(-1, len(position)) << octave.value)[: len(position)], octave)
         halve = settle("block_ends", (position | beyond.value).all(), beyond)
         self.first, self.gain, self.halve = first.value, gain.value, halve.value
+        self.annealed = boost.value == 0
         self.lag = lag.value[: f.SLOWEST_MEAN.bit_length()]
         self.latency: int = max(tap.time for tap in (lag, gain, halve))
 

@@ -59,6 +59,26 @@ def bit_length(value: Any) -> Any:
     return highest(Cat(Const(0, 1), value))
 
 
+def wide_bit_length(pipe: Pipeline, name: str, value: Tap) -> Tap:
+    """`bit_length`, for which a slow fabric needs two stages: within each byte, and then among the bytes."""
+    if pipe.fast:
+        return pipe.step(name, bit_length, value)
+    size = 8
+
+    def within(bits: Any) -> Any:
+        counted = Cat(Const(0, 1), bits, Const(0, -(len(bits) + 1) % size))
+        parts = [counted[low : low + size] for low in range(0, len(counted), size)]
+        return Cat(Cat(bit_length(part[1:]), part.any()) for part in parts)
+
+    def among(found: Any) -> Any:
+        length = found[:3]
+        for index in range(1, len(found) // 4):
+            length = Mux(found[4 * index + 3], Cat(found[4 * index :][:3], Const(index)), length)
+        return length
+
+    return pipe.step(name, among, pipe.step(f"{name}_bytes", within, value))
+
+
 def minimum(a: Any, b: Any) -> Any:
     return Mux(a < b, a, b)
 
@@ -67,8 +87,17 @@ def maximum(a: Any, b: Any) -> Any:
     return Mux(a < b, b, a)
 
 
-def shift_right(pipe: Pipeline, name: str, value: Tap, amount: Tap, width: int, stages: int = 1, unit: int = 1) -> Tap:
-    """The low `width` bits of `value >> (amount * unit)`. All but the last of its `stages` are optional.
+def shift_right(
+    pipe: Pipeline,
+    name: str,
+    value: Tap,
+    amount: Tap,
+    width: int,
+    stages: int = 1,
+    unit: int = 1,
+    optional: bool = True,
+) -> Tap:
+    """The low `width` bits of `value >> (amount * unit)`. All but the last of its `stages` may be `optional`.
 
     The largest shifts come first, so that each rank of multiplexers is no wider than the ranks after it can reach.
     """
@@ -83,7 +112,7 @@ def shift_right(pipe: Pipeline, name: str, value: Tap, amount: Tap, width: int, 
                 shifted = pipe.wire(f"{name}_by_{distance}", rank, Shape(kept, shifted.shape().signed))
             return shifted
 
-        value = pipe.step(f"{name}_{stage}" if stage else name, ranks, value, amount, optional=stage > 0)
+        value = pipe.step(f"{name}_{stage}" if stage else name, ranks, value, amount, optional=optional and stage > 0)
     return value
 
 

@@ -9,13 +9,15 @@ from amaranth.lib import data
 from amaranth.lib.wiring import In, Out
 
 from hebbcore.spec import formats as f
-from hebbcore.spec.design import RULES
+from hebbcore.spec.design import LIMITS, SWITCHES
 from hebbcore.spec.registers import IDENTITY, REGISTERS
-from hebbcore.spec.state import COUNTS, PROGRESS, Settings
+from hebbcore.spec.rules import RULES
+from hebbcore.spec.state import COUNTS, PROGRESS, SETTINGS, Settings, lacking
 
 from . import layouts
 from .arithmetic import bit_length, choose
 from .cursor import Cursor
+from .element import ROW_EVENTS
 from .fold import Fold
 from .pipeline import Block, Pipeline, Tap
 from .ring import Ring
@@ -32,9 +34,8 @@ class Control(Block):
     pause: Signal
     idle: Signal
     settings: Any
-    components: Signal
     inputs: Signal
-    headroom: Signal
+    steering: Any
     access: Any
     r_data: Signal
     progress: Any
@@ -46,16 +47,15 @@ class Control(Block):
         self, fold: Fold, ring: Ring, width: int, access: Any, read_latency: int, constants: Mapping[str, int]
     ) -> None:
         design = fold.design
-        events = data.StructLayout({**dict.fromkeys(COUNTS, 1), "saturations": range(fold.pes + 1)})
+        events = data.StructLayout(dict.fromkeys(COUNTS, 1) | dict.fromkeys(ROW_EVENTS, range(fold.pes + 1)))
         super().__init__(
             {
                 "bus": In(layouts.BUS),
                 "pause": Out(1, init=1),
                 "idle": In(1),
-                "settings": Out(layouts.SETTINGS, init=vars(Settings())),
-                "components": Out(range(design.components + 1), init=design.components),
+                "settings": Out(layouts.SETTINGS, init=vars(Settings()) | {"active_components": design.components}),
                 "inputs": Out(range(design.inputs + 1), init=design.inputs),
-                "headroom": Out(layouts.HEADROOM),
+                "steering": Out(layouts.steering(design)),
                 "access": Out(access),
                 "r_data": In(f.WORD_BITS),
                 "progress": In(layouts.PROGRESS),
@@ -72,21 +72,27 @@ class Control(Block):
 
         @cache
         def addressed(name: str) -> Any:
-            return pipe.step(
-                f"is_{name}", lambda a: a == REGISTERS[name].address, Tap(bus.address, 0), optional=True
-            ).value
+            return pipe.step(f"is_{name}", lambda a: a == REGISTERS[name].address, Tap(bus.address, 0)).value
 
         def written(name: str) -> Any:
             return writing & addressed(name)
 
-        stored = {name: self.settings[name] for name in vars(Settings())}
-        stored |= {"active_inputs": inputs, "active_components": self.components}
+        absent = lacking(design)
+        progress = [name for name in PROGRESS if name not in absent]
+        stored = {name: self.settings[name] for name in SETTINGS if name not in absent}
+        components = self.settings.active_components[: design.components.bit_length()]
+        stored |= {"active_inputs": inputs, "active_components": components}
         for name, signal in stored.items():
             with m.If(written(name)):
                 m.d.sync += signal.eq(bus.w_data)
-        m.d.sync += [self.load[name].eq(written(name)) for name in PROGRESS]
+        m.d.sync += [self.load[name].eq(written(name)) for name in progress]
         m.d.comb += [cursor.value.eq(bus.w_data), cursor.rewind.eq(written("plane")), cursor.reseed.eq(written("seed"))]
-        self._derive(inputs)
+        self._derive(inputs, design.batch)
+        frozen = self.progress.frozen[: len(components)]
+        m.d.comb += [self.steering.frozen.eq(frozen), self.steering.used.eq(components)]
+        if design.monitor:
+            used = Tap(Mux(self.settings.constructive & (frozen < components), frozen + 1, components), 0)
+            m.d.comb += self.steering.used.eq(pipe.step("used", lambda value: value, used).value)
 
         counters = {name: Signal(f.WORD_BITS, name=name) for name in COUNTS}
         for name, counter in counters.items():
@@ -96,9 +102,11 @@ class Control(Block):
             with m.Elif(counter < f.COUNTER_TOP):
                 m.d.sync += counter.eq(counter + self.events[name])
 
-        described = design.to_dict() | {"pes": fold.pes, "lanes": fold.lanes, "rule": list(RULES).index(design.rule)}
+        described = {key: getattr(design, key) for key in LIMITS} | {"pes": fold.pes, "lanes": fold.lanes}
         fixed = {
             "identity": IDENTITY,
+            "rule": list(RULES).index(design.rule),
+            "switches": sum(getattr(design, key) << bit for bit, key in enumerate(SWITCHES)),
             "capacity": fold.tickets,
             "cycles_per_sample": ring.period,
             **described,
@@ -107,7 +115,7 @@ class Control(Block):
         readable = {
             **{name: Const(value) for name, value in fixed.items()},
             **stored,
-            **{name: self.progress[name] for name in PROGRESS},
+            **{name: self.progress[name] for name in progress},
             **counters,
             "window": self.r_data,
         }
@@ -116,18 +124,20 @@ class Control(Block):
             m.d.sync += bus.r_data.eq(answer.value)
         self._sequence(cursor, writing, addressed("window"), answer.time + 2)
 
-    def _derive(self, inputs: Signal) -> None:
+    def _derive(self, inputs: Signal, batch: int) -> None:
         """What the number of inputs implies, as tables over its bit length."""
         length = Signal(range(len(inputs) + 1), reset_less=True)
+        headroom = Signal(layouts.HEADROOM)
+        self.m.d.comb += self.steering.headroom.eq(headroom)
         self.m.d.sync += length.eq(bit_length(inputs))
         with self.m.Switch(length):
             for bits in range(1, len(inputs) + 1):
                 with self.m.Case(bits):
                     count = 1 << (bits - 1)
                     self.m.d.sync += [
-                        self.headroom.eq(f.headroom(count)),
+                        headroom.eq(f.headroom(count)),
                         self.settings.spare_bits.eq(f.spare_bits(count)),
-                        self.settings.first_rate.eq(f.first_rate(count)),
+                        self.settings.first_rate.eq(f.first_rate(count, batch)),
                     ]
 
     def _sequence(self, cursor: Cursor, writing: Signal, windowed: Any, wait: int) -> None:

@@ -10,13 +10,16 @@ from amaranth.lib.wiring import In, Out
 from hebbcore.spec.design import Design
 
 from . import layouts
+from .chain import chain
 from .collector import OUTPUT, Collector
 from .control import Control
-from .element import Element
+from .element import ROW_EVENTS, Element
 from .entry import Entry
 from .fabric import Fabric
 from .front import Front
 from .pipeline import Block, Pipeline, Tap
+from .rules import RULES
+from .sheet import sheet
 from .timing import timing
 
 DEFAULT_LANES = 8
@@ -58,23 +61,21 @@ class Core(Block):
         collector = m.submodules.collector = Collector(fold, self.period)
         self.beats = front.beats
 
-        elements: list[Element] = []
-        source: Entry | Element = entry
-        origin = 0
-        for index in range(fold.pes):
-            element = m.submodules[f"element_{index}"] = Element(fold, plan.access, index, origin)
-            assert element.ring == plan.ring
+        lay_out = sheet if RULES[design.rule].returns else chain
+        elements = lay_out(m, fold, plan.access, entry.o_valid, entry.o_job, entry.o_vector)
+        for index, element in enumerate(elements):
+            assert element.ring == plan.ring and element.power_cycles <= self.period
             m.d.comb += [
-                element.i_valid.eq(source.o_valid),
-                element.i_job.eq(source.o_job),
-                element.i_vector.eq(source.o_vector),
                 collector.valid[index].eq(element.result_valid),
                 collector.jobs[index].eq(element.result_job),
                 collector.words[index].eq(element.result),
             ]
-            origin += element.transit
-            elements.append(element)
-            source = element
+        last = elements[-1]
+        m.d.comb += [
+            front.measurement.valid.eq(last.result_valid & (last.result_job.row == fold.pes * fold.rows - 1)),
+            front.measurement.word.eq(last.result),
+            front.measurement.sample.eq(last.result_job.sample),
+        ]
 
         stores: list[Front | Element] = [front, *elements]
         reads = [pipe.repeat(f"read_{n}", Tap(store.r_data, 0)) for n, store in enumerate(stores)]
@@ -84,9 +85,11 @@ class Core(Block):
             fold, plan.ring, self.width, plan.access, read_latency, constants or {}
         )
         access = pipe.repeat("access", Tap(control.access, 0)).value
-        pulses = [pipe.repeat(f"saturated_{n}", Tap(e.saturated, 0, control=True)) for n, e in enumerate(elements)]
-        saturations = pipe.tree("saturations", operator.add, pulses)
-        finished = pipe.at(Tap(elements[-1].finished, 0, control=True), saturations.time)
+        for name in ROW_EVENTS:
+            pulses = [pipe.repeat(f"{name}_{n}", Tap(e.events[name], 0, control=True)) for n, e in enumerate(elements)]
+            count = pipe.tree(name, operator.add, pulses)
+            m.d.comb += control.events[name].eq(count.value)
+        finished = pipe.at(Tap(last.finished, 0, control=True), count.time)
 
         wiring.connect(m, wiring.flipped(self.i), front.i)
         wiring.connect(m, wiring.flipped(self.o), collector.o)
@@ -104,15 +107,13 @@ class Core(Block):
             entry.narrow.eq(front.narrow),
             entry.ticket_free.eq(collector.ticket_free),
             collector.admitted.eq(entry.admitted),
-            collector.components.eq(control.components),
+            collector.components.eq(control.settings.active_components),
             collector.finished.eq(finished),
             control.progress.eq(front.progress),
             control.r_data.eq(read.value),
-            control.events.saturations.eq(saturations.value),
             *(control.events[name].eq(front.events[name]) for name in ("quiet", "outliers", "clipped")),
             *(store.access.eq(access) for store in stores),
-            *(element.components.eq(control.components) for element in elements),
-            *(element.headroom.eq(control.headroom) for element in elements),
+            *(element.steering.eq(control.steering) for element in elements),
         ]
         m.d.sync += control.idle.eq(control.pause & front.paused & entry.room & collector.drained)
         self.latency = plan.latency

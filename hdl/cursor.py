@@ -1,10 +1,12 @@
 """The cursor that walks the core's state in its logical order, whatever the fold, and the initial weights."""
 
+from functools import reduce
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth import Cat, Const, Module, Mux, Signal, signed
 
 from hebbcore.spec import sequences as s
+from hebbcore.spec.planes import shapes
 from hebbcore.spec.registers import Plane
 
 from .arithmetic import extend
@@ -28,32 +30,42 @@ class Cursor:
         plane, row, lane, address = access.plane, access.row, access.lane, access.address
         column = Signal(range(design.inputs))
 
-        row_ends, plane_ends, chunk_ends, element_ends, wraps, unused = (
+        row_ends, plane_ends, chunk_ends, element_ends, unused = (
             Signal(name=name, reset_less=True)
-            for name in ("row_ends", "plane_ends", "chunk_ends", "element_ends", "wraps", "unused")
+            for name in ("row_ends", "plane_ends", "chunk_ends", "element_ends", "unused")
         )
+        sizes = {each: shape for each, shape in shapes(design).items() if shape[1]}
+        lanes = dict.fromkeys(sizes, width) | fold.plane_lanes
+
+        def of_plane(values: dict[Plane, Any]) -> Any:
+            first, *others = values.items()
+            return reduce(lambda rest, item: Mux(plane == item[0], item[1], rest), others, first[1])
+
         # From a row's last chunk to the first of the row a lap later
-        jump = (ring.lap_cycles - (fold.chunks - 1)) % ring.period
+        matrices = [each for each in fold.plane_lanes if each != Plane.POWER]
+        jump = of_plane({p: (ring.lap_cycles - (sizes[p][1] - 1) // lanes[p]) % ring.period for p in matrices})
+        leap = Signal(signed(len(address) + 1), reset_less=True)
         m.d.sync += [
-            row_ends.eq((plane == Plane.POWER) | (column == design.inputs - 1)),
-            plane_ends.eq((plane > Plane.POWER) | (row == design.components - 1)),
-            chunk_ends.eq(lane == Mux(plane == Plane.WEIGHTS, fold.lanes - 1, width - 1)),
+            row_ends.eq((plane == Plane.POWER) | (column == of_plane({p: sizes[p][1] - 1 for p in matrices}))),
+            plane_ends.eq(~plane.matches(*fold.plane_lanes) | (row == design.components - 1)),
+            chunk_ends.eq(lane == of_plane({each: lanes[each] - 1 for each in (Plane.MEAN, *matrices)})),
             element_ends.eq(row.matches(*range(fold.rows - 1, design.components, fold.rows))),
-            wraps.eq(address >= ring.period - jump),
+            leap.eq(Mux(address >= ring.period - jump, jump - ring.period, jump)),
             unused.eq((plane != Plane.WEIGHTS) | (column >= inputs)),
         ]
-        m.d.comb += self.at_end.eq(row_ends & (plane == max(Plane)))
+        m.d.comb += self.at_end.eq(row_ends & plane_ends & (plane == max(sizes)))
+        following = of_plane(dict(zip(sizes, [*list(sizes)[1:], Plane.WEIGHTS], strict=True)))
 
         row_seed, noise = Signal(s.SEED_BITS), Signal(s.SEED_BITS)
         with m.If(self.advance):
-            stride = Mux(row_ends, Mux(wraps, jump - ring.period, jump), chunk_ends)
+            stride = Mux(row_ends, leap, chunk_ends)
             m.d.sync += [column.eq(column + 1), lane.eq(Mux(chunk_ends, 0, lane + 1)), address.eq(address + stride)]
             with m.If(row_ends):
                 m.d.sync += [column.eq(0), lane.eq(0), row.eq(row + 1)]
                 with m.If(element_ends | plane_ends):
                     m.d.sync += address.eq(0)
                 with m.If(plane_ends):
-                    m.d.sync += [row.eq(0), plane.eq(Mux(self.at_end, 0, plane + 1))]
+                    m.d.sync += [row.eq(0), plane.eq(following)]
         with m.If(self.rewind | self.reseed):
             m.d.sync += [signal.eq(0) for signal in (column, lane, row, address)]
             m.d.sync += plane.eq(Mux(self.rewind, self.value, 0))

@@ -40,7 +40,7 @@ class Entry(Block):
             {
                 "started": In(1),
                 "room": Out(1, init=1),
-                "sample": In(layouts.SAMPLE),
+                "sample": In(layouts.sample(fold.design)),
                 "narrow_valid": In(1),
                 "narrow": In(layouts.vector(bits, width)),
                 "ticket_free": In(1),

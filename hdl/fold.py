@@ -6,6 +6,9 @@ from typing import Any
 from amaranth import Const, Value
 
 from hebbcore.spec.design import Design
+from hebbcore.spec.planes import shapes
+from hebbcore.spec.registers import Plane
+from hebbcore.spec.rules import RULES
 
 from . import layouts
 from .fabric import Fabric
@@ -25,9 +28,27 @@ class Fold:
         return -(-self.design.inputs // self.lanes)
 
     @property
+    def second_lanes(self) -> int:
+        """For the rule's second matrix, whose rows take no more chunks than the weights' do."""
+        columns = self.design.second_columns
+        return self.lanes if RULES[self.design.rule].second == "encoder" else -(-columns // self.chunks)
+
+    @property
+    def plane_lanes(self) -> dict[Plane, int]:
+        """Each plane that the elements hold, and its words in one chunk."""
+        lanes = dict.fromkeys((Plane.WEIGHTS, Plane.SUMS), self.lanes) | {Plane.POWER: 1}
+        lanes |= dict.fromkeys((Plane.SECOND, Plane.SECOND_SUMS), self.second_lanes)
+        return {plane: lanes[plane] for plane, shape in shapes(self.design).items() if plane in lanes and shape[1]}
+
+    @property
     def rows(self) -> int:
         """Per element. One more row than there are components squares the residual; any others pass it on."""
         return -(-(self.design.components + 1) // self.pes)
+
+    @property
+    def working_rows(self) -> int:
+        """The most components that an element has."""
+        return min(self.rows, self.design.components)
 
     @property
     def row_words(self) -> int:
@@ -40,4 +61,4 @@ class Fold:
 
     @property
     def job(self) -> Any:
-        return layouts.job(self.pes * self.rows, self.tickets)
+        return layouts.job(self.design, self.pes * self.rows, self.tickets)

@@ -11,12 +11,13 @@ from hebbcore.spec import formats as f
 from hebbcore.spec.design import Design
 from hebbcore.spec.formats import Verdict
 from hebbcore.spec.registers import Plane
-from hebbcore.spec.state import PROGRESS
+from hebbcore.spec.state import PROGRESS, lacking
 
-from . import layouts
+from . import layouts, modes
 from .annealer import Annealer
-from .arithmetic import add, add_rounded, bit_length, magnitude, shift_right
+from .arithmetic import add, add_rounded, magnitude, shift_right, wide_bit_length
 from .fabric import Fabric
+from .monitor import Monitor, measurement
 from .pipeline import STEADY, Block, Pipeline, Tap, tree_levels
 from .ram import Ram
 from .screen import Screen
@@ -49,6 +50,7 @@ class Front(Block):
     progress: Any
     load: Any
     clear: Signal
+    measurement: Any
 
     def __init__(self, design: Design, fabric: Fabric, width: int, access: Any) -> None:
         super().__init__(
@@ -59,7 +61,7 @@ class Front(Block):
                 "settings": In(layouts.SETTINGS),
                 "room": In(1),
                 "started": Out(1),
-                "sample": Out(layouts.SAMPLE),
+                "sample": Out(layouts.sample(design)),
                 "narrow_valid": Out(1),
                 "narrow": Out(layouts.vector(design.data_bits, width)),
                 "events": Out(EVENTS),
@@ -68,6 +70,7 @@ class Front(Block):
                 "progress": Out(layouts.PROGRESS),
                 "load": In(layouts.PROGRESS_LOADS),
                 "clear": In(1),
+                "measurement": In(measurement(design)),
             }
         )
         m = self.m
@@ -88,6 +91,7 @@ class Front(Block):
         self._gathered, self._emitted = Tap(take, 0, control=True), Tap(emitting, 0, control=True)
         self._lag = Signal(range(f.SLOWEST_MEAN + 1), name="lag", reset_less=True)
         self._follows = Signal(name="follows", reset_less=True)
+        self._judging = Signal(name="judging")  # the monitor is about to decide which row the next sample trains
 
         values, means, centred = self._centre(Tap(on_last, 0))
         judged = self._judge(*self._measure(values, centred))
@@ -104,13 +108,13 @@ class Front(Block):
         ]
         resting = Signal(init=1)
         with m.If(resting | emitted_all):
-            held = self.pause | self._visitor.access.active  # an access ends here later than at its source
+            held = self.pause | self._judging | self._visitor.access.active  # an access ends here later than elsewhere
             m.d.sync += [self.i.ready.eq(~held), resting.eq(held)]
         with m.Elif(take):
             m.d.sync += self.i.ready.eq(~on_last)
         with m.Elif(self.i.ready & self.pause & (beat == 0)):
             m.d.sync += [self.i.ready.eq(0), resting.eq(1)]
-        m.d.comb += self.paused.eq(resting)
+        m.d.comb += self.paused.eq(resting & ~self._judging)
         self._judged = judged - tree_levels(width, FAN_IN)
 
     def cycles(self, beats: int, width: int) -> int:
@@ -139,19 +143,21 @@ class Front(Block):
                 pipe.step(
                     f"centred_{n}",
                     lambda x, mu: (
-                        x.shift_left(f.CENTRED_FRACTION) - mu.shift_right(f.MEAN_FRACTION - f.CENTRED_FRACTION)
+                        ~x.shift_left(f.CENTRED_FRACTION) + mu.shift_right(f.MEAN_FRACTION - f.CENTRED_FRACTION)
                     ),
                     values[n],
                     means[n],
                 )
             )
+            # a − b is ~(~a + b). An iCE40 inverts a RAM's output with a LUT of its own, and these two for nothing.
+            centred[n] = Tap(~centred[n].value, centred[n].time)
         return values, means, centred
 
     def _measure(self, values: list[Tap], centred: list[Tap]) -> tuple[Tap, Tap, Tap]:
         """Over the first pass: the bits of the centred values and of the steps from the last sample; any clipping."""
         pipe, time = self._pipe, self._fabric.ram_latency + self._fabric.fast
-        previous = self._wholes.r_data
-        steps = [pipe.step(f"step_{n}", operator.sub, x, Tap(previous[n], time)) for n, x in enumerate(values)]
+        previous = self._wholes.r_data  # inverting a step, as below, leaves its magnitude as it is
+        steps = [pipe.step(f"step_{n}", lambda a, b: ~a + b, x, Tap(previous[n], time)) for n, x in enumerate(values)]
         rails = [pipe.step(f"rail_{n}", lambda x: magnitude(x).all(), x) for n, x in enumerate(values)]
 
         def collect(name: str, taps: list[Tap]) -> Tap:
@@ -169,17 +175,38 @@ class Front(Block):
 
     def _judge(self, distance: Tap, step: Tap, clipped: Tap) -> int:
         """Decide the sample's fate when the second pass starts. Return how long after the last beat that may be."""
-        m, pipe, settings = self.m, self._pipe, self.settings
-        length, step_length = pipe.step("length", bit_length, distance), pipe.step("step_length", bit_length, step)
+        m, pipe, settings, design = self.m, self._pipe, self.settings, self._design
+        length, step_length = wide_bit_length(pipe, "length", distance), wide_bit_length(pipe, "step_length", step)
 
-        initial = {"pressure": f.PRESSURE_FULL}
-        progress = {name: Signal(bits, name=name, init=initial.get(name, 0)) for name, bits in PROGRESS.items()}
-        commit = self.started & settings.learn
+        bounds = {"frozen": design.components + 1, "turn": design.components, "batched": design.batch}
+        progress = {
+            name: Signal(range(bounds.get(name, 1 << bits)), name=name, init=f.PRESSURE_FULL * (name == "pressure"))
+            for name, bits in PROGRESS.items()
+            if name not in lacking(design)
+        }
+        learn, moved_on = Signal(name="learn"), Signal(name="moved_on")
+        commit = self.started & learn
         screen = Screen(pipe, progress, length, step_length, clipped.value, settings.screen, commit)
         verdict = screen.verdict.value
         ordinary = verdict == Verdict.ORDINARY
-        annealer = Annealer(m, self._fabric.fast, progress, settings, commit & ordinary, commit & screen.restart)
+        advance = commit & ordinary
+        annealer = Annealer(m, self._fabric.fast, progress, settings, advance, (commit & screen.restart) | moved_on)
         assert annealer.latency <= screen.verdict.time
+
+        exponent = pipe.step("next_exponent", lambda n: n + settings.spare_bits, length, optional=True)
+        sample = {"exponent": exponent.value, "verdict": verdict, "halve": annealer.halve, "gain": annealer.gain}
+        sample |= {"learning": learn & ordinary & ~annealer.first, "near": screen.near.value}
+        sample |= modes.count_batch(m, design, progress, settings, advance)
+        if "rate" in progress:
+            sample |= modes.given_rate(m, progress, settings, advance, annealer.gain)
+        if "decay" not in lacking(design):
+            sample |= modes.leak(pipe, design, settings, exponent, screen.excess)
+        m.d.comb += learn.eq(settings.learn)
+        if design.monitor:
+            monitor = Monitor(pipe, progress, settings, self.started, self.measurement, annealer.annealed)
+            sample |= monitor.describe(ordinary, screen.excess)
+            m.d.comb += [learn.eq(monitor.learn), moved_on.eq(monitor.moved_on), self._judging.eq(monitor.judging)]
+
         for name, signal in progress.items():
             m.d.comb += self.progress[name].eq(signal)
             with m.If(self.load[name]):
@@ -190,15 +217,11 @@ class Front(Block):
         m.d.sync += self.events.eq(0)
         with m.If(self.started):
             m.d.sync += [
-                self.sample.exponent.eq(length.value + settings.spare_bits),
-                self.sample.verdict.eq(verdict),
-                self.sample.learning.eq(settings.learn & ordinary & ~annealer.first),
-                self.sample.halve.eq(annealer.halve),
-                self.sample.gain.eq(annealer.gain),
+                *(self.sample[name].eq(value) for name, value in sample.items()),
                 self._lag.eq(Mux(screen.restart, 0, annealer.lag)),
-                self._follows.eq(settings.learn & (ordinary | screen.restart)),
+                self._follows.eq(learn & (ordinary | screen.restart) & (progress["frozen"] == 0)),
                 self.events.quiet.eq(verdict == Verdict.QUIET),
-                self.events.outliers.eq((verdict == Verdict.OUTLIER) & ~(settings.learn & screen.restart)),
+                self.events.outliers.eq((verdict == Verdict.OUTLIER) & ~(learn & screen.restart)),
                 self.events.clipped.eq(verdict == Verdict.CLIPPED),
             ]
         return screen.verdict.time
@@ -208,7 +231,8 @@ class Front(Block):
         for n, tap in enumerate(centred):
             exponent = pipe.repeat(f"exponent_{n}", Tap(self.sample.exponent, 0))
             lifted = Tap(tap.value.shift_left(bits), tap.time)
-            shifted = shift_right(pipe, f"shifted_{n}", lifted, Tap(exponent.value, 0, span=STEADY), bits + 1, 2)
+            by = Tap(exponent.value, 0, span=STEADY)
+            shifted = shift_right(pipe, f"shifted_{n}", lifted, by, bits + 1, stages=2, optional=False)
             narrow = pipe.step(f"narrow_{n}", lambda x: add(x[1:], Const(0, 1), x[0], bits), shifted, optional=True)
             self.m.d.comb += self.narrow[n].eq(narrow.value)
         self.narrow_time: int = narrow.time
@@ -222,7 +246,7 @@ class Front(Block):
             lag = pipe.repeat(f"lag_{n}", Tap(self._lag, 0))
             lifted = Tap(tap.value.shift_left(f.MEAN_FRACTION - f.CENTRED_FRACTION + 1), tap.time)
             pull = shift_right(pipe, f"pull_{n}", lifted, Tap(lag.value, 0, span=STEADY), len(lifted.value))
-            moved.append(pipe.step(f"moved_{n}", lambda mu, by: add_rounded(mu, by, 1), means[n], pull, optional=True))
+            moved.append(pipe.step(f"moved_{n}", lambda mu, by: add_rounded(mu, by, 1), means[n], pull))
         follows = Tap(pipe.at(self._emitted, 1) & self._follows, 1, control=True)
         visitor, wholes, fractions, width = self._visitor, self._wholes, self._fractions, self._width
         visit, kept, followed = visitor.access, values[0].time, moved[0].time

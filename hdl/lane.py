@@ -1,8 +1,10 @@
-"""A lane's second sweep: subtract and update, one weight per clock."""
+"""A lane's second sweep: subtract and update, one weight per clock. A rule says which of these steps it takes."""
 
-from typing import Any
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from amaranth import Cat, Mux, Signal, signed
+from amaranth import Cat, Const, Mux, Signal, signed
 from amaranth.lib.wiring import In, Out
 
 from hebbcore.spec import formats as f
@@ -10,9 +12,8 @@ from hebbcore.spec.design import Design
 
 from .arithmetic import add_rounded, overflows, saturate, shift_right
 from .fabric import Fabric
-from .multiplier import multiply
+from .multiplier import hard_latency, multiply
 from .pipeline import Block, Pipeline, Tap
-from .rules import RULES
 
 HARD_OPERAND_BITS = 16
 
@@ -29,87 +30,153 @@ def factor_bits(design: Design, fabric: Fabric) -> int:
     return design.update_bits + (1 << fine_bits(design, fabric)) - 1
 
 
-class Lane(Block):
-    """`after = before - y * w`, and `weight = Cat(low, w) + (factor * u >> attenuation)`.
+class Change(NamedTuple):
+    """Of a weight, with one more fraction bit than the weight has."""
 
-    `times` gives the cycle in which each port is read or valid; `y` is read in cycle zero.
-    While `load` is high, `weight` is `data` one cycle later.
+    size: Tap
+    subtract: bool = False
+
+
+class Lane(Block):
+    """`sweep` builds the lane from the methods here, and ends with `move`.
+
+    The lane asks for each of `vectors` and `scalars` in the cycle that its tap gives; `y` is read in cycle zero.
+    `own` is the name of the vector that holds its weights' top bits. `due` is the cycle for a vector that nothing else
+    pins. While `load` is high, `weight` and `new_sum` are `data` one cycle later.
     """
 
     load: Signal
     data: Signal
-    w: Signal
     low: Signal
+    sum: Signal
     after: Signal
     weight: Signal
+    new_sum: Signal
     saturated: Signal
 
-    def __init__(self, design: Design, fabric: Fabric) -> None:
-        bits, fine = design.data_bits, fine_bits(design, fabric)
+    def __init__(self, design: Design, fabric: Fabric, sweep: Callable[["Lane"], None], own: str, due: int) -> None:
+        sums = signed(design.weight_bits - f.SUMS_SPARE)
         super().__init__(
             {
-                "y": In(signed(bits)),
-                "blend": In(signed(design.update_bits)),
-                "factor": In(signed(factor_bits(design, fabric))),
-                "attenuation": In(f.ATTENUATION_BITS - fine),
-                "before": In(signed(bits)),
-                "w": In(signed(bits)),
-                "low": In(design.weight_bits - bits),
+                "low": In(design.weight_bits - design.data_bits),
+                "sum": In(sums),
                 "load": In(1),
                 "data": In(design.weight_bits),
-                "after": Out(signed(bits)),
+                "after": Out(signed(design.data_bits)),
                 "weight": Out(design.weight_bits),
+                "new_sum": Out(sums),
                 "saturated": Out(1),
             }
         )
-        pipe = Pipeline(self.m, fabric.fast)
-        soft = fabric.soft_updates
-        taps = {name: Tap(getattr(self, name)) for name in ("y", "before", "w", "low")}
-        losses = []
+        self.design, self._fabric, self._own, self.due = design, fabric, own, due
+        self.pipe = Pipeline(self.m, fabric.fast)
+        self.vectors: dict[str, Tap] = {}
+        self.scalars: dict[str, Tap] = {}
+        self.times: dict[str, int] = {}  # of the ports
+        self._losses: list[Tap] = []  # that count only while the row learns
+        self._residual_lost = Tap(Const(0))
+        self._scaled: Tap | None = None
+        sweep(self)
 
-        def scalar(name: str, time: int) -> Tap:
-            """A row's scalar, fetched early enough to be ready at `time`."""
-            taps[name] = Tap(getattr(self, name), time - fabric.fast)
-            return pipe.repeat(f"own_{name}", taps[name])
+    def vector(self, name: str, time: int | None = None) -> Tap:
+        if name not in self.vectors:
+            self.vectors[name] = Tap(Signal(signed(self.design.data_bits), name=name), time)
+        return self.vectors[name]
 
-        def multiplier(name: str, time: int) -> Tap:
-            """A narrow multiplier's scalar. The one in logic begins with a register of its own."""
-            if not soft:
-                return scalar(name, time)
-            taps[name] = Tap(getattr(self, name), time - 1)
-            return taps[name]
+    def times_scalar(self, name: str, vector: Tap, bits: int, time: int, narrow: bool = False) -> Tap:
+        """The exact product with one of the row's scalars, begun in the cycle `time`."""
+        soft = narrow and self._fabric.soft_updates
+        # A multiplier in logic begins with a register of its own.
+        scalar = self._input(name, signed(bits), time - 1) if soft else self._scalar(name, signed(bits), time)
+        return multiply(self.pipe, f"times_{name}", Tap(self.pipe.at(vector, time), time), scalar, soft)
 
-        def narrow(name: str, exact: Tap) -> Tap:
-            losses.append(pipe.step(f"{name}_lost", lambda value: overflows(value, bits), exact))
-            return pipe.step(name, lambda value: saturate(value, bits), exact)
+    def add(self, name: str, base: Tap, product: Tap, drop: int, subtract: bool = False) -> Tap:
+        """`base ± product / 2**drop`, rounded and saturated."""
+        exact = self.pipe.step(f"{name}_exact", lambda a, b: add_rounded(a, b, drop, subtract), base, product)
+        return self._narrow(name, exact, self.design.data_bits)
 
-        y = scalar("y", int(fabric.fast))
-        scaled = multiply(pipe, "scaled", taps["w"], y)
-        if RULES[design.rule].blend:
-            blended = multiply(pipe, "blended", taps["before"], multiplier("blend", scaled.time - 1), soft)
-        exact = pipe.step(
-            "exact", lambda r, p: add_rounded(r, p, bits - 2 - f.COARSE, subtract=True), taps["before"], scaled
-        )
-        u = taps["after"] = narrow("residual", exact)
-        if RULES[design.rule].blend:
-            u = narrow("u", pipe.step("exact_u", lambda r, p: add_rounded(r, p, design.update_bits - 2), u, blended))
+    def less(self, name: str, coarse: int = 0) -> Tap:
+        """A vector less `y` times the weights. A step of the vector is 2**coarse of the sample's."""
+        bits = self.design.data_bits
+        if self._scaled is None:
+            self._scaled = self.times_scalar("y", self.vector(self._own), bits, int(self._fabric.fast))
+        return self.add(f"{name}_less", self.vector(name), self._scaled, bits - 2 - f.COARSE + coarse, subtract=True)
 
-        product = multiply(pipe, "product", u, multiplier("factor", u.time), soft)
+    def subtract(self) -> Tap:
+        """The residual, which goes on to the next row."""
+        after = self.less("r")
+        self._residual_lost, self.due = self._losses.pop(), after.time
+        self._output("after", after)
+        return after
+
+    def learn(self, u: Tap, name: str = "y", coarse: int = 0, subtract: bool = False) -> Change:
+        """`u` times the rate and the value that `Row.step` has under `name`."""
+        design, fabric, fine = self.design, self._fabric, fine_bits(self.design, self._fabric)
+        time = self.due if u.time is None else u.time
+        product = self.times_scalar(f"{name}_factor", u, factor_bits(design, fabric), time, narrow=True)
         # The factor comes shifted left by all the fine bits, less those that attenuate. One more bit is kept, to round.
-        drop = f.update_drop(bits, design.weight_bits, design.update_bits) + (1 << fine) - 1 - 1
+        drop = f.update_drop(design.data_bits, design.weight_bits, design.update_bits) - coarse + (1 << fine) - 1 - 1
         aligned = Tap(product.value.shift_right(drop), product.time)
-        attenuation = scalar("attenuation", product.time)
-        change = shift_right(pipe, "change", aligned, attenuation, len(aligned.value), 1 + soft, 1 << fine)
-        moved = pipe.step(
-            "moved", lambda w, low, by: add_rounded(Cat(low, w).as_signed(), by, 1), taps["w"], taps["low"], change
-        )
-        losses.append(Tap(overflows(moved.value, design.weight_bits), moved.time))
-        taps["weight"] = pipe.step("stored", lambda value: self._store(value, design.weight_bits), moved)
-        taps["saturated"] = pipe.step("lost", lambda *flags: Cat(flags).any(), *losses)
+        attenuation = self._scalar(f"{name}_attenuation", f.ATTENUATION_BITS - fine, product.time)
+        stages = 1 + fabric.soft_updates
+        size = shift_right(self.pipe, f"{name}_change", aligned, attenuation, len(aligned.value), stages, 1 << fine)
+        return Change(size, subtract)
 
-        self.times: dict[str, int] = {name: tap.time for name, tap in taps.items()}
-        for name in ("after", "weight", "saturated"):
-            self.m.d.comb += getattr(self, name).eq(taps[name].value)
+    def move(self, *changes: Change, correct: str | None = None) -> None:
+        """Add each change in turn to the weight, or to its batch's sum.
+
+        Before them comes the vector `correct`, if named, times the scalar that `Row.correct` made.
+        """
+        pipe, design, bits = self.pipe, self.design, self.design.weight_bits
+        if correct:
+            time = changes[0].size.time - 2 - hard_latency(pipe)  # to be added and saturated just in time
+            product = self.times_scalar("correction", self.vector(correct), design.data_bits, time)
+            size = Tap(product.value.shift_right(2 * design.data_bits - bits - 1), product.time)
+            changes = (Change(size), *changes)
+
+        def moved(name: str, base: Tap, change: Change) -> Tap:
+            return pipe.step(name, lambda a, b: add_rounded(a, b, 1, change.subtract), base, change.size)
+
+        def stored(time: int) -> Tap:
+            self.times["low"] = time
+            return Tap(Cat(self.low, pipe.at(self.vector(self._own), time)).as_signed(), time)
+
+        if design.batch == 1:
+            weight = stored(changes[0].size.time)
+            for number, change in enumerate(changes[:-1]):
+                weight = self._narrow(f"moved_{number}", moved(f"moved_{number}_exact", weight, change), bits)
+            exact = moved("moved", weight, changes[-1])
+            self._losses.append(Tap(overflows(exact.value, bits), exact.time))
+        else:
+            total = Tap(self.sum, changes[0].size.time)
+            self.times["sum"] = total.time
+            for number, change in enumerate(changes):
+                total = moved(f"sum_{number}_exact", total, change)
+                total = pipe.step(f"sum_{number}", lambda value: saturate(value, len(self.sum)), total)
+            exact = pipe.step("moved", operator.add, stored(total.time), total)
+            applies = self._scalar("applies", 1, exact.time)
+            self._losses.append(Tap(overflows(exact.value, bits) & applies.value, exact.time))
+            kept = pipe.step("kept", lambda value, ends: Mux(self.load, self.data, Mux(ends, 0, value)), total, applies)
+            self._output("new_sum", kept)
+        self._output("weight", pipe.step("stored", lambda value: self._store(value, bits), exact))
+        flags = (self._residual_lost, self._scalar("moving", 1, exact.time), *self._losses)
+        self._output("saturated", pipe.step("lost", lambda always, on, *any_: always | (on & Cat(any_).any()), *flags))
+
+    def _input(self, name: str, shape: Any, time: int) -> Tap:
+        self.scalars[name] = Tap(Signal(shape, name=name), time)
+        return self.scalars[name]
+
+    def _scalar(self, name: str, shape: Any, time: int) -> Tap:
+        """A row's scalar, fetched early enough to be ready at `time`."""
+        return self.pipe.repeat(f"own_{name}", self._input(name, shape, time - self._fabric.fast))
+
+    def _output(self, name: str, tap: Tap) -> None:
+        self.times[name] = tap.time
+        self.m.d.comb += getattr(self, name).eq(tap.value)
+
+    def _narrow(self, name: str, exact: Tap, bits: int) -> Tap:
+        self._losses.append(self.pipe.step(f"{name}_lost", lambda value: overflows(value, bits), exact))
+        return self.pipe.step(name, lambda value: saturate(value, bits), exact)
 
     def _store(self, moved: Any, bits: int) -> Any:
         """Choose between the sum, its two limits and `data` with two selects, which makes one LUT per bit."""

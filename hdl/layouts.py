@@ -1,12 +1,14 @@
 """The records that travel between the core's blocks."""
 
+from typing import Any
+
 from amaranth import Shape, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
 from hebbcore.spec import formats as f
 from hebbcore.spec import state
-from hebbcore.spec.design import LIMITS
+from hebbcore.spec.design import LIMITS, Design
 from hebbcore.spec.registers import ADDRESS_BITS, CORE, Plane
 
 HEADROOM = range(f.headroom(LIMITS["inputs"][1]) + 1)
@@ -14,24 +16,13 @@ HEADROOM = range(f.headroom(LIMITS["inputs"][1]) + 1)
 # The registers that steer the front end, and what the number of inputs implies.
 SETTINGS = data.StructLayout(
     {
-        **{name: CORE[name].bits for name in ("learn", "screen", "horizon", "block")},
+        **{name: CORE[name].bits for name in (*state.SETTINGS, "active_components")},
         "spare_bits": HEADROOM,
-        "first_rate": range(f.first_rate(LIMITS["inputs"][1]) + 1),
+        "first_rate": range(f.first_rate(LIMITS["inputs"][1], LIMITS["batch"][1]) + 1),
     }
 )
 PROGRESS = data.StructLayout(state.PROGRESS)
 PROGRESS_LOADS = data.StructLayout(dict.fromkeys(state.PROGRESS, 1))
-
-# What the front end found out about a sample.
-SAMPLE = data.StructLayout(
-    {
-        "exponent": f.EXPONENT_BITS,
-        "verdict": f.VERDICT_BITS,
-        "learning": 1,
-        "halve": 1,
-        "gain": signed(f.GAIN_BITS),
-    }
-)
 
 # The register bus. A request stays as it is until `done` pulses; `r_data` then holds until the next request.
 BUS = wiring.Signature(
@@ -50,9 +41,31 @@ def vector(bits: int, length: int) -> data.ArrayLayout:
     return data.ArrayLayout(signed(bits), length)
 
 
-def job(rows: int, tickets: int) -> data.StructLayout:
+def sample(design: Design) -> data.StructLayout:
+    """What the front end found out about a sample. A field comes with the register that it follows from."""
+    exponent = signed(f.POWER_EXPONENT_BITS + 1)
+    optional: dict[str, dict[str, Any]] = {
+        "batched": {"applies": 1},
+        "turn": {"turn": range(design.components)},
+        "rate": {"given": 1, "inverse": exponent, "share": f.RATE_MANTISSA + 1},
+        "decay": {"leak": exponent, "decay": f.DECAY_FRACTION},
+        "epoch": {"measured": 1, "closes": 1, "error_shift": f.ERROR_SHIFT_BITS},
+    }
+    fields: dict[str, Any] = {"exponent": f.EXPONENT_BITS, "verdict": f.VERDICT_BITS, "learning": 1, "halve": 1}
+    for register in sorted(optional.keys() - state.lacking(design)):
+        fields |= optional[register]
+    return data.StructLayout(fields | {"gain": signed(f.GAIN_BITS), "near": 1})
+
+
+def job(design: Design, rows: int, tickets: int) -> data.StructLayout:
     """One row's work on one sample. The ticket says where the sample's outputs are kept."""
-    return data.StructLayout({"sample": SAMPLE, "row": range(rows), "ticket": range(tickets)})
+    return data.StructLayout({"sample": sample(design), "row": range(rows), "ticket": range(tickets)})
+
+
+def steering(design: Design) -> data.StructLayout:
+    """What every element is told. It changes only while they are empty."""
+    rows = range(design.components + 1)
+    return data.StructLayout({"used": rows, "frozen": rows, "headroom": HEADROOM})
 
 
 def access(rows: int, lanes: int, words: int) -> data.StructLayout:

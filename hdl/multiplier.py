@@ -41,9 +41,15 @@ def multiply(pipe: Pipeline, name: str, a: Tap, b: Tap, soft: bool = False) -> T
         return _multiply_in_logic(pipe, name, a, b)
     time = max(tap.time for tap in (a, b) if tap.time is not None)
     block = pipe.m.submodules[f"{name}_multiplier"] = Multiplier(len(a.value), len(b.value))
+    pipe.cost["multipliers"] += 1
     pipe.m.d.comb += [block.a.eq(pipe.at(a, time)), block.b.eq(pipe.at(b, time))]
     # The blocks stand in rows, far from most adders: this register splits the wire.
     return pipe.step(name, lambda p: p, Tap(block.p, time + Multiplier.LATENCY), optional=True)
+
+
+def hard_latency(pipe: Pipeline) -> int:
+    """Of `multiply`, unless `soft`."""
+    return Multiplier.LATENCY + pipe.fast
 
 
 def _multiply_in_logic(pipe: Pipeline, name: str, a: Tap, b: Tap) -> Tap:

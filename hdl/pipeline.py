@@ -4,6 +4,7 @@ Nothing here stalls. A value is a `Tap`, which knows when it is valid; a `Pipeli
 registers that bring the earlier ones up to the later. Adding a stage therefore changes one line.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -55,6 +56,12 @@ class Metronome:
         self._m.d.sync += counter.eq(Mux(self.strobe(time - 1), 0, counter + 1))
         return counter
 
+    def window(self, name: str, time: int, cycles: int) -> Signal:
+        """High for `cycles`, fewer than a period, from `time`."""
+        window = Signal(name=name)
+        self._m.d.sync += window.eq(self.strobe(time - 1) | (window & ~self.strobe(time + cycles - 1)))
+        return window
+
     def strobe(self, time: int) -> Value:
         """High in the cycle `time` of each period."""
         if self.period == 1:
@@ -74,11 +81,13 @@ class Pipeline:
     """Builds stages into `m`. Optional stages have a register only if `fast`.
 
     With a metronome, values change once a period, and one register can delay them by up to a period.
+    `cost` counts hard `multipliers`, and the bits of `logic` and of bare `registers`, for the planner.
     """
 
     def __init__(self, m: Module, fast: bool, metronome: Metronome | None = None) -> None:
         self.m, self.fast = m, fast
         self.metronome = metronome or Metronome(m, 1)
+        self.cost: Counter[str] = Counter()
         self._delayed: dict[tuple[Tap, int], Tap] = {}
 
     def at(self, tap: Tap, time: int) -> Any:
@@ -105,6 +114,10 @@ class Pipeline:
         time = max(tap.time for tap in taps if tap.time is not None)
         aligned = [self._cover(tap, time, 1) for tap in taps]
         value = function(*(tap.value for tap in aligned))
+        copied = any(value is tap.value for tap in aligned)
+        self.cost["registers" if copied else "logic"] += len(Value.cast(value)) * (
+            self.fast or not (copied and optional)
+        )
         if hold:
             return self._capture(name, value, time, control)
         span = min(tap.time + tap.span for tap in aligned) - time
@@ -117,6 +130,7 @@ class Pipeline:
         """A name for `value`, so that it is built once however often it is used."""
         signal = Signal(shape or value.shape(), name=name)
         self.m.d.comb += signal.eq(value)
+        self.cost["logic"] += len(signal) // 2  # often a rank of multiplexers, two of which share a LUT or a slice
         return signal
 
     def repeat(self, name: str, tap: Tap) -> Tap:
@@ -157,6 +171,7 @@ class Pipeline:
         total = Signal(shape, name=name, reset_less=True)
         first = self.repeat(f"{name}_begins", Tap(self.metronome.strobe(term.time - self.fast), 0)).value
         self.m.d.sync += total.eq(combine(Mux(first, start, total), term.value))
+        self.cost["logic"] += 2 * len(total)
         return Tap(total, term.time + self.metronome.period)
 
     def pulse(self, name: str, condition: Tap) -> Tap:
@@ -176,6 +191,7 @@ class Pipeline:
                 name = getattr(Value.cast(tap.value), "name", "delayed").partition("_at_")[0]
                 name = f"{name}_at_{start}".replace("-", "minus_")
                 self._delayed[tap, start] = self._capture(name, tap.value, start - 1, tap.control)
+                self.cost["registers"] += len(Value.cast(tap.value))
             tap = self._delayed[tap, start]
         return tap
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import gcd
-from typing import Self
+from typing import NamedTuple, Self
 
 MOST_RETIMING = 4  # spare cycles that a fast element puts after the subtraction, where they cost registers
 
@@ -11,11 +11,20 @@ MOST_RETIMING = 4  # spare cycles that a fast element puts after the subtraction
 class Latencies:
     """Measured from the gateware as it is built; none depends on the number of chunks."""
 
-    scalars: int  # from the first sweep's last chunk until the second sweep may start
-    residual: int  # from a chunk's start in the second sweep to its residual
-    reuse: int  # from there until the first sweep may use its new weights
-    retiming: int
-    waits: tuple[int, ...]  # how much longer than `Ring.start` each vector is held in RAM
+    scalars: int  # from the first sweep's last chunk until the subtraction may start
+    residual: int  # from a chunk's start there to its residual
+    reuse: int  # from a chunk's start in the second sweep until the first may use its new weights
+    retiming: int = 0
+    lead: int = 0  # in a sheet, from the second sweep's start to the residual's slot
+
+
+class Wait(NamedTuple):
+    """One of an element's delay lines, in a form that holds for any fold."""
+
+    bits: int
+    group: str  # it has a field for each lane of the matrix "w" or "v", or else one
+    anchor: str  # it is `offset` cycles longer than this attribute of the ring
+    offset: int
 
 
 @dataclass(frozen=True)
@@ -24,13 +33,17 @@ class Ring:
 
     A sample enters in slot zero. Its residual comes round `lap` slots later for the next row, so row j has slot
     `j * lap % slots`; as the two are coprime, no rows meet. The slots in between serve other samples.
+
+    In a sheet the lap is one, and the residual of all the rows is there from slot `turn`.
     """
 
     chunks: int
     rows: int
     slots: int
     lap: int
-    start: int  # of the second sweep, in cycles after the first
+    earliest: int  # cycles from the first sweep's start until the subtraction may start
+    start: int  # and until the second sweep does
+    turn: int = 0
 
     @classmethod
     def fit(cls, chunks: int, rows: int, latencies: Latencies, least_period: int) -> Self:
@@ -43,17 +56,31 @@ class Ring:
                 lap += 1
             start = max(earliest, lap * chunks - latencies.residual - latencies.retiming)
             if start + latencies.reuse <= slots * chunks:
-                return cls(chunks, rows, slots, lap, start)
+                return cls(chunks, rows, slots, lap, earliest, start)
             slots += 1
+
+    @classmethod
+    def fit_sheet(cls, chunks: int, rows: int, latencies: Latencies, least_period: int) -> Self:
+        earliest = chunks - 1 + latencies.scalars
+        turn = rows - 1 + -(-(earliest + latencies.residual) // chunks)
+        start = turn * chunks - latencies.lead
+        slots = max(turn + 1, -(-max(start + latencies.reuse, least_period) // chunks))
+        return cls(chunks, rows, slots, 1, earliest, start, turn)
 
     @property
     def period(self) -> int:
         """Cycles per sample."""
         return self.slots * self.chunks
 
-    def waiting_depth(self, latencies: Latencies) -> int:
-        return 1 << (self.start + max(latencies.waits)).bit_length()
-
     @property
     def lap_cycles(self) -> int:
         return self.lap * self.chunks
+
+    @property
+    def slack(self) -> int:
+        return self.start - self.earliest
+
+    @property
+    def summing(self) -> int:
+        """In a sheet: when the residual would be there if the first row were the only one."""
+        return (self.turn - self.rows + 1) * self.chunks

@@ -29,10 +29,10 @@ class Screen:
     ) -> None:
         m = pipe.m
         level, pressure, was_hushed = progress["level"], progress["pressure"], progress["hushed"]
-        excess = pipe.step("excess", lambda value: value - level, length)
+        excess = self.excess = pipe.step("excess", lambda value: value - level, length)
         stillness = pipe.step("stillness", lambda value: level - value, step)
         above = pipe.step("above", lambda value: value > 0, excess)
-        near = pipe.step("near", lambda value: value <= -f.NEAR_MARGIN, excess)
+        near = self.near = pipe.step("near", lambda value: value <= -f.NEAR_MARGIN, excess)
         outlier = pipe.step("outlier", lambda value: screen & (value > f.OUTLIER_MARGIN), excess)
         calm = pipe.step("calm", lambda value: value >= f.QUIET_MARGIN + f.CENTRED_FRACTION, stillness)
         stuck = pipe.step(

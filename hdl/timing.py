@@ -1,5 +1,6 @@
-"""A fold's exact timing, found without building the whole core."""
+"""A fold's exact timing and its cost, found without building the whole core."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -8,21 +9,23 @@ from amaranth import Fragment
 
 from hebbcore.spec.design import Design
 
-from . import layouts
+from . import layouts, sheet
+from .chain import RingElement
 from .element import Element
 from .entry import entry_cycles
 from .fabric import Fabric
 from .fold import Fold
 from .front import Front
 from .pipeline import tree_levels
-from .ring import Latencies, Ring
+from .ring import Ring
+from .rules import RULES
+from .waiting import Line
 
 
 @dataclass(frozen=True)
 class Timing:
     fold: Fold
     ring: Ring
-    latencies: Latencies
     width: int  # values per beat of the input; it divides the lanes
     latency: int  # a bound on the cycles from a vector's last beat to its first output word
 
@@ -34,43 +37,70 @@ class Timing:
     def access(self) -> Any:
         return layouts.access(self.fold.pes * self.fold.rows, self.fold.lanes, max(self.ring.period, self.beats))
 
+    @property
+    def lines(self) -> list[Line]:
+        """Every delay line."""
+        fold, fields = self.fold, {"w": self.fold.lanes, "v": self.fold.second_lanes}
+        waits = _probes(fold)[0].waits
+        each = [Line(w.bits, fields.get(w.group, 1), getattr(self.ring, w.anchor) + w.offset) for w in waits]
+        return each * fold.pes + (sheet.lines(fold, self.ring) if RULES[fold.design.rule].returns else [])
+
 
 def source_latency(fabric: Fabric) -> int:
     """The cycles that the period allows a source between `i.ready` and its first beat: enough to read a RAM."""
     return 1 + fabric.ram_latency + fabric.fast
 
 
+def cost(fold: Fold) -> Counter[str]:
+    """Of all the elements, as `Pipeline.cost` counts it."""
+    total: Counter[str] = Counter()
+    for part, count in zip(_probes(fold)[0].costs, (1, fold.lanes, fold.second_lanes), strict=True):
+        total.update({kind: fold.pes * count * amount for kind, amount in part.items()})
+    return total
+
+
 def timing(design: Design, fabric: Fabric, pes: int, lanes: int) -> Timing:
     """The shortest period for this fold, and the narrowest front end that keeps up with it."""
-    fold = Fold(design, fabric, pes, lanes)
-    element, front = _probes(replace(design.unfolded(), inputs=1, components=1), fabric)
+    fold, returns = Fold(design, fabric, pes, lanes), RULES[design.rule].returns
+    element, front = _probes(fold)
     latencies = replace(element.latencies, scalars=element.latencies.scalars + tree_levels(lanes, 2))
+    if returns:
+        latencies = replace(latencies, residual=latencies.residual + tree_levels(pes, 2))
 
     def ring(width: int) -> Ring:
         beats = -(-design.inputs // width)
-        words = design.components + 1  # the output gives one a cycle
         least = max(
-            words, front.cycles(beats, width) + source_latency(fabric), entry_cycles(fold, beats, front.narrow_time)
+            design.components + 1,  # the output gives a word a cycle
+            front.cycles(beats, width) + source_latency(fabric),
+            entry_cycles(fold, beats, front.narrow_time),
+            element.power_cycles,
         )
+        if returns:
+            return Ring.fit_sheet(fold.chunks, fold.working_rows, latencies, least)
         return Ring.fit(fold.chunks, fold.rows, latencies, least)
 
     widths = [width for width in range(1, min(lanes, fabric.widest_front or lanes) + 1) if lanes % width == 0]
     best = ring(widths[-1])
     width = next(width for width in widths if ring(width) == best)
     # A sample keeps its ticket through every row, and while its outputs are read.
-    transit = pes * (fold.rows * best.lap_cycles + 1)
+    transit = best.turn * best.chunks + best.start + 1 if returns else pes * (fold.rows * best.lap_cycles + 1)
     # A vector may wait for the one before it and then for its slot; after its last lap come the trees and the queue.
-    last_sweep = element.finish_time - element.ring.start + tree_levels(lanes, 4)
+    last_sweep = element.finish_time - element.ring.start + tree_levels(lanes + fold.second_lanes, 4)
     latency = 2 * best.period + front.narrow_time + transit + fold.chunks + last_sweep + 2 * tree_levels(pes, 2) + 8
     tickets = 1 << (transit // best.period + 3).bit_length()
-    return Timing(replace(fold, least_period=best.period, tickets=tickets), best, latencies, width, latency)
+    return Timing(replace(fold, least_period=best.period, tickets=tickets), best, width, latency)
+
+
+def _probes(fold: Fold) -> tuple[Element, Front]:
+    """The smallest blocks of their kind. Larger ones differ in timing only by their trees."""
+    return _smallest(replace(fold.design, inputs=1, components=1, pes=None, lanes=None), fold.fabric)
 
 
 @cache
-def _probes(formats: Design, fabric: Fabric) -> tuple[Element, Front]:
-    """The smallest blocks of their kind. Larger ones differ in timing only by their trees."""
+def _smallest(design: Design, fabric: Fabric) -> tuple[Element, Front]:
     access = layouts.access(1, 1, 1)
-    probes = Element(Fold(formats, fabric, 1, 1), access), Front(formats, fabric, 1, access)
+    kind = sheet.SheetElement if RULES[design.rule].returns else RingElement
+    probes = kind(Fold(design, fabric, 1, 1), access), Front(design, fabric, 1, access)
     for probe in probes:
         Fragment.get(probe, None)  # or Amaranth warns that it was never used
     return probes

@@ -18,7 +18,7 @@ class Visitor:
     """
 
     def __init__(self, pipe: Pipeline, access: Any, planes: Mapping[Plane, int], serves: Callable[[Any], Any]) -> None:
-        self._pipe = pipe
+        self._pipe, self._planes = pipe, planes
         near = pipe.repeat("own_access", Tap(access, 0))
         in_plane = pipe.step(
             "in_plane", lambda a: Cat(serves(a.row) & (a.plane == p) for p in planes), near, optional=True
@@ -33,6 +33,11 @@ class Visitor:
         self._selected = pipe.step("selected", select, in_plane, in_lane, optional=True)
         self.access = pipe.at(near, self._selected.time)
         self.writes = pipe.wire("visitor_writes", Mux(self.access.write, self._selected.value, 0))
+
+    def writes_to(self, plane: Plane) -> Any:
+        """The part of `writes` that is for `plane`'s lanes."""
+        first = sum(list(self._planes.values())[: list(self._planes).index(plane)])
+        return self.writes[first : first + self._planes[plane]]
 
     def either(self, name: str, visiting: Any, working: Any, optional: bool = False) -> Any:
         """A RAM's input, through a register."""

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from hebbcore.spec import planes
 from hebbcore.spec import protocol as p
-from hebbcore.spec.design import LIMITS, RULES, Design
+from hebbcore.spec.design import CAPABILITIES, LIMITS, SWITCHES, Design
 from hebbcore.spec.errors import BoardError
 from hebbcore.spec.learner import Learner
 from hebbcore.spec.protocol import Operation
 from hebbcore.spec.registers import REGISTERS, REPLAY_STEPS_BITS, Plane
+from hebbcore.spec.rules import RULES
 from hebbcore.spec.sequences import SEED_MASK
 from hebbcore.spec.state import COUNTS, PROGRESS, Ints, Outputs, Settings, State
 
@@ -31,15 +32,17 @@ class Board(Learner):
 
     def __init__(self, transport: Transport) -> None:
         self.link = Link(transport)
-        names = [*LIMITS, "rule", "capacity", "cycles_per_sample", "clock_hz", "replay_rows"]
+        self._earlier_counts = dict.fromkeys(COUNTS, 0)  # the board's counters can be cleared but not loaded
+        self._uploaded: NDArray[np.int32] | None = None
+        names = [*LIMITS, "switches", "rule", "capacity", "cycles_per_sample", "clock_hz", "replay_rows"]
         told = self._read_all([*names, "active_inputs", "active_components"])
         if told["rule"] >= len(RULES):
             raise BoardError(f"{transport.name} holds a rule that this version of hebbcore does not know")
-        self.built = Design(rule=list(RULES)[told["rule"]], **{key: told[key] for key in LIMITS})
+        switches = {key: told["switches"] >> bit & 1 for bit, key in enumerate(SWITCHES)}
+        self.built = Design.from_dict({key: told[key] for key in LIMITS} | switches | {"rule": [*RULES][told["rule"]]})
         self.design = replace(self.built.unfolded(), inputs=told["active_inputs"], components=told["active_components"])
         self.clock_hz, self.cycles_per_sample = told["clock_hz"], told["cycles_per_sample"]
         self.replay_rows, self._capacity = told["replay_rows"], told["capacity"]
-        self._earlier_counts = np.zeros(len(COUNTS), np.int64)  # the board's counters can be cleared but not loaded
 
     @property
     def piece(self) -> int:
@@ -48,10 +51,11 @@ class Board(Learner):
     def select(self, design: Design, seed: int = 0) -> None:
         """Set the board to a problem of at most its built size, and reset it."""
         built, where = self.built.unfolded(), self.link.transport.name
+        bounds = ("inputs", "components", *CAPABILITIES)
         differences = [
             f"{key} = {getattr(built, key)!r}, not {value!r}"
             for key, value in design.unfolded().to_dict().items()
-            if (value > getattr(built, key) if key in ("inputs", "components") else value != getattr(built, key))
+            if (value > getattr(built, key) if key in bounds else value != getattr(built, key))
         ]
         if differences:
             raise BoardError(f"the board on {where} was built with {' and '.join(differences)}; build it for {design}")
@@ -61,10 +65,7 @@ class Board(Learner):
     def reset(self, seed: int = 0) -> None:
         sizes = {"active_inputs": self.design.inputs, "active_components": self.design.components}
         self.write_registers(**sizes, seed=seed & SEED_MASK, **vars(Settings()))
-        self._earlier_counts[:] = 0
-
-    def configure(self, settings: Settings) -> None:
-        self.write_registers(**vars(settings))
+        self._earlier_counts, self._uploaded = dict.fromkeys(COUNTS, 0), None
 
     def read_register(self, name: str) -> int:
         return self._read_all([name])[name]
@@ -79,14 +80,14 @@ class Board(Learner):
             for start in range(0, total, p.MOST_WORDS)
         )
         words = np.frombuffer(self._finish([_write("plane", Plane.WEIGHTS), *reads]), "<u4")
-        progress = np.array(list(self._read_all(list(PROGRESS)).values()), np.int64)
-        return planes.from_words(words, self.built, self.design, progress, self.read_counts())
-
-    def read_counts(self) -> Ints:
-        return self._earlier_counts + np.array(list(self._read_all(list(COUNTS)).values()), np.int64)
+        progress, counts = (np.array([*self._read_all([*names]).values()], np.int64) for names in (PROGRESS, COUNTS))
+        return planes.from_words(words, self.built, self.design, progress, counts)
 
     def close(self) -> None:
         self.link.transport.close()
+
+    def _configure(self, settings: Settings) -> None:
+        self.write_registers(**vars(settings))
 
     def _write_state(self, state: State) -> None:
         payload = planes.to_words(state, self.built).astype("<u4").tobytes()
@@ -95,7 +96,7 @@ class Board(Learner):
         )
         self._finish([_write("plane", Plane.WEIGHTS), *writes])
         self.write_registers(**{name: state[name] for name in PROGRESS}, **dict.fromkeys(COUNTS, 0))
-        self._earlier_counts = state.counts.copy()
+        self._earlier_counts = {name: state[name] for name in COUNTS}
 
     def _process(self, samples: NDArray[np.int32]) -> Outputs:
         words = np.frombuffer(self._finish(self._exchange(samples)), "<u4")
@@ -133,7 +134,10 @@ class Board(Learner):
             yield from super()._replay(samples, steps, seed)
             return
         self.write_registers(replay_last=len(samples) - 1, replay_seed=seed & SEED_MASK)
-        self._send(Operation.UPLOAD, samples, np.arange(len(samples)))
+        if self._uploaded is None or not np.array_equal(self._uploaded, samples):
+            self._uploaded = None
+            self._send(Operation.UPLOAD, samples, np.arange(len(samples)))
+            self._uploaded = samples.copy()
         piece = min(max(REPLAY_CYCLES // self.cycles_per_sample, 1), (1 << REPLAY_STEPS_BITS) - 1)
         pieces = [min(piece, steps - start) for start in range(0, steps, piece)]
         # A write is answered when its piece begins, which is when the one before has ended.
@@ -150,7 +154,8 @@ class Board(Learner):
 
     def _read_all(self, names: list[str]) -> dict[str, int]:
         replies = self._finish(Request(Operation.REGISTER, REGISTERS[name].address, words=1) for name in names)
-        return dict(zip(names, np.frombuffer(replies, "<u4").tolist(), strict=True))
+        values = zip(names, np.frombuffer(replies, "<u4").tolist(), strict=True)
+        return {name: value + self._earlier_counts.get(name, 0) for name, value in values}
 
     def _finish(self, requests: Iterable[Request]) -> bytes:
         return b"".join(self.link.run(requests))

@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from hebbcore.spec.design import RULES, WORD_LENGTHS, Design
+from hebbcore.spec.design import WORD_LENGTHS, Design
 from hebbcore.spec.errors import HebbcoreError
 
 log = logging.getLogger("hebbcore")
@@ -28,6 +28,10 @@ def amount(text: str) -> float:
     if not 0 < float(text) < math.inf:
         raise argparse.ArgumentTypeError(f"{text!r} is not a number above zero")
     return float(text)
+
+
+def count_or_share(text: str) -> float:
+    return amount(text) if "." in text and amount(text) < 1 else positive(text)
 
 
 def parser() -> argparse.ArgumentParser:
@@ -50,7 +54,7 @@ def parser() -> argparse.ArgumentParser:
         sub.add_argument("--fill", action="store_true", help="the fastest fold that fits")
         sub.add_argument("--rate", type=amount, metavar="SAMPLES_PER_S", help="the smallest fold that keeps up")
         sub.add_argument("--clock", type=amount, metavar="MHZ", help="at most this clock, in place of the planner's")
-        sub.add_argument("--replay-rows", type=positive, metavar="N", help="the size of the replay memory")
+        sub.add_argument("--replay-rows", type=int, metavar="N", help="the size of the replay memory; 0 for none")
     plan.add_argument("--json", action="store_true", help="print JSON")
     build.add_argument("-o", "--output", type=Path, required=True, metavar="DIR")
     build.add_argument("--seeds", type=positive, default=2, metavar="N", help="placements to try (default 2)")
@@ -59,7 +63,7 @@ def parser() -> argparse.ArgumentParser:
     command("program", "hardware", "load a build with openFPGALoader").add_argument("folder", type=Path, metavar="DIR")
 
     sim = command("sim", "simulation", "check the generated Verilog against the golden model, bit for bit")
-    sim.add_argument("design", type=Path, nargs="?", metavar="DESIGN", help="by default, every rule at 64 x 8")
+    sim.add_argument("design", type=Path, nargs="?", metavar="DESIGN", help="by default, gha and tied at 64 x 8")
     sim.add_argument("data", type=Path, nargs="?", metavar="DATA", help="by default, scikit-learn's digits")
     sim.add_argument("--data", type=Path, dest="data_only", metavar="DATA", help="data for the default designs")
     sim.add_argument("--samples", type=positive, metavar="N", help="by default, as many as take about ten seconds")
@@ -70,12 +74,23 @@ def parser() -> argparse.ArgumentParser:
 
     fit = command("fit", "models", "learn principal components from a data file")
     fit.add_argument("data", type=Path, metavar="DATA")
-    fit.add_argument("-k", "--components", type=positive, required=True, metavar="K")
-    fit.add_argument("--rule", default="gha", help=f"{' or '.join(RULES)} (default gha)")
+    fit.add_argument(
+        "-k", "--components", type=count_or_share, required=True, metavar="K", help="or a share, such as 0.95"
+    )
+    fit.add_argument("--rule", default="gha", help="see `hebbcore rules` (default gha)")
     fit.add_argument("--steps", type=positive, metavar="N", help="samples to present; by default, until converged")
     fit.add_argument("--seed", type=int, default=0)
     fit.add_argument("--standardize", action="store_true", help="scale each column to unit variance")
     fit.add_argument("--input-range", type=float, nargs=2, metavar=("LOW", "HIGH"), help="by default, from the data")
+    modes = fit.add_argument_group("training modes")
+    modes.add_argument("--batch", type=positive, default=1, metavar="N", help="samples averaged in one update")
+    modes.add_argument("--learning-rate", type=amount, metavar="RATE", help="in place of the automatic rate")
+    modes.add_argument("--rate-decay", type=amount, default=1.0, metavar="FACTOR", help="of that rate, per update")
+    modes.add_argument("--constructive", action="store_true", help="learn one component at a time")
+    modes.add_argument("--tol", type=amount, help="the relative change of the error at which it moves on")
+    modes.add_argument("--held-out", type=Path, metavar="DATA", help="the rows on which it measures that error")
+    modes.add_argument("--weight-decay", type=amount, metavar="GAMMA", help="for hebb-decay")
+    modes.add_argument("--cubic", action="store_true", help="for hebb-decay: the decay is of each weight's cube")
     for name in WORD_LENGTHS:
         default = getattr(Design, name)
         fit.add_argument(

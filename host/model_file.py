@@ -17,9 +17,10 @@ from hebbcore.spec.state import Settings, State
 
 from .model import Model
 from .quantiser import Quantiser
+from .recipe import Recipe
 
 FORMAT = 1
-SCALARS = ("seed", "rows", "total_variance", "loud_windows")
+SCALARS = ("seed", "rows", "steps", "converged", "component_steps", "total_variance", "loud_windows")
 
 
 def write_model(path: str | os.PathLike[str], model: Model, estimator: dict[str, Any]) -> None:
@@ -28,6 +29,7 @@ def write_model(path: str | os.PathLike[str], model: Model, estimator: dict[str,
         "format": FORMAT,
         "estimator": estimator,
         "design": model.design.to_dict(),
+        "recipe": vars(model.recipe),
         "settings": vars(model.settings),
         "gain": model.quantiser.gain,
         **{name: getattr(model, name) for name in SCALARS},
@@ -38,6 +40,7 @@ def write_model(path: str | os.PathLike[str], model: Model, estimator: dict[str,
         "scale": model.quantiser.scale,
         "variances": model.variances,
         "resolved": model.resolved,
+        "landmarks": model.landmarks,
         **({} if model.window is None else {"window": model.window}),
     }
     try:
@@ -68,16 +71,19 @@ def _assemble(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
     state = State(**{member.name: arrays[member.name] for member in fields(State)})
     state.check(design)
     n, k = design.inputs, design.components
-    for name, length in (("offset", n), ("scale", n), ("variances", k), ("resolved", k)):
-        if arrays[name].shape != (length,) or not np.isfinite(arrays[name]).all():
-            raise DataError(f"{name} must be {length} finite numbers")
+    shapes = {"offset": (n,), "scale": (n,), "variances": (k,), "resolved": (k,), "landmarks": (2, k + 1, n)}
+    for name, shape in shapes.items():
+        if arrays[name].shape != shape or not np.isfinite(arrays[name]).all():
+            raise DataError(f"{name} must be {' x '.join(map(str, shape))} finite numbers")
     return Model(
         design=design,
+        recipe=Recipe(**header["recipe"]),
         settings=Settings(**header["settings"]),
         state=state,
         quantiser=Quantiser(arrays["offset"], arrays["scale"], float(header["gain"]), design.input_bits),
         variances=arrays["variances"],
         resolved=arrays["resolved"],
+        landmarks=arrays["landmarks"],
         window=arrays["window"].reshape(-1, n) if "window" in arrays else None,
         **{name: header[name] for name in SCALARS},
     )

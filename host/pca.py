@@ -1,9 +1,9 @@
 """Principal components, learned by a core."""
 
 import os
-import warnings
+from dataclasses import fields, replace
 from functools import partial
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
@@ -12,17 +12,21 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_array, check_is_fitted, check_random_state, validate_data
 
 from hebbcore.spec.design import WORD_LENGTHS, Design
-from hebbcore.spec.errors import DataError, DataWarning, DesignError
+from hebbcore.spec.errors import DataError, DesignError
 from hebbcore.spec.formats import Verdict
 from hebbcore.spec.sequences import SEED_MASK
 from hebbcore.spec.state import COUNTS, Outputs, Settings
 
-from . import training
+from . import fitting, streaming
 from .board import connect
 from .model import Model, components
 from .model_file import read_model, write_model
 from .progress import progress_bar
 from .quantiser import Floats, Quantiser, stream_room, table_room
+from .recipe import Recipe
+from .troubles import warn
+
+DESIGN_KEYS = ("rule", "batch", "cubic", *WORD_LENGTHS)
 
 
 class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -30,13 +34,18 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    n_components : how many to learn; by default, as many as there are columns.
-    rule : "gha" or "tied".
+    n_components : how many to learn, or the share of the variance that they must hold; by default, all.
+    rule : see `hebbcore rules`.
     on : "golden", "virtual" or a serial port. All give the same bits.
     steps : how many samples `fit` presents; None trains until converged.
     standardize : scale each column to unit variance.
     input_range : (low, high), each a number or one per column. By default it comes from the data.
     random_state : seeds the initial weights and the shuffle.
+    batch : how many samples' updates are averaged and applied at once.
+    learning_rate, rate_decay : a rate in the data's units, in place of the automatic one, and its factor per update.
+    tracking : keep following a drifting stream, over about this many samples; True stands for 3,072.
+    constructive, tol : learn one component at a time, until the error changes by less than `tol` of itself.
+    weight_decay, cubic : the γ of "hebb-decay", and whether it acts on the cube of each weight.
     input_bits, data_bits, weight_bits, update_bits : the core's word lengths; a board's must match.
 
     Attributes
@@ -44,14 +53,17 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     components_ : orthonormal rows. With `standardize` they apply to the scaled columns, as do the variances.
     explained_variance_, mean_, scale_ : in the user's units.
     explained_variance_ratio_ : after `fit` only.
+    eigenvalues_ : the core's own running estimates of the same variances.
+    converged_, stalled_, saturated_ : how the run went.
+    n_iter_, n_steps_per_component_ : samples presented, in all and after constructive training for each component.
     resolved_ : False for a component that is too weak, or too far from converged, to be trusted.
     weights_ : the core's integers.
-    counts_ : samples skipped as quiet, outliers or clipped, and row sweeps that saturated.
+    counts_ : samples skipped as quiet, outliers or clipped, and row sweeps that saturated or stalled.
     """
 
     def __init__(
         self,
-        n_components: int | None = None,
+        n_components: float | None = None,
         *,
         rule: str = "gha",
         on: str = "golden",
@@ -59,6 +71,14 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         standardize: bool = False,
         input_range: tuple[ArrayLike, ArrayLike] | None = None,
         random_state: Any = 0,
+        batch: int = Design.batch,
+        learning_rate: float | None = None,
+        rate_decay: float = Recipe.rate_decay,
+        tracking: bool | int = False,
+        constructive: bool = False,
+        tol: float = Recipe.tol,
+        weight_decay: float | None = None,
+        cubic: bool = False,
         input_bits: int = Design.input_bits,
         data_bits: int = Design.data_bits,
         weight_bits: int = Design.weight_bits,
@@ -71,35 +91,62 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.standardize = standardize
         self.input_range = input_range
         self.random_state = random_state
+        self.batch = batch
+        self.learning_rate = learning_rate
+        self.rate_decay = rate_decay
+        self.tracking = tracking
+        self.constructive = constructive
+        self.tol = tol
+        self.weight_decay = weight_decay
+        self.cubic = cubic
         self.input_bits = input_bits
         self.data_bits = data_bits
         self.weight_bits = weight_bits
         self.update_bits = update_bits
 
-    def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Learn from scratch, in shuffled epochs."""
-        if self.steps is not None and (not isinstance(self.steps, Integral) or self.steps < 1):
-            raise DesignError(f"steps must be a whole number above zero, or None; not {self.steps!r}")
-        rows, names = self._first_rows(X, least=2)
-        design = self._design(rows.shape[1])
+    def fit(self, X: ArrayLike, y: None = None, *, X_val: ArrayLike | None = None) -> Self:
+        """Learn from scratch, in shuffled epochs. Constructive training judges its error on `X_val`, if given."""
+        recipe, (rows, names) = self._recipe(), self._first_rows(X, least=2)
+        share = self._share()
+        design = self._design(rows.shape[1], 1 if share else self.n_components)
         quantiser = self._quantiser(rows, table_room(design.input_bits))
-        with connect(self.on, design) as learner:
-            model = training.fit_table(learner, rows, quantiser, self.steps and int(self.steps), self._seed())
-        return self._adopt(model, names)
+        table = fitting.Table.of(rows, quantiser)
+        if share:
+            design = replace(design, components=table.spectrum.components_for(share))
+        return self._fit(Model.new(design, recipe, quantiser, self._seed()), table, X_val, names)
+
+    def grow(self, X: ArrayLike, n_components: int, *, X_val: ArrayLike | None = None) -> Self:
+        """Learn further components, up to `n_components`. The mean and the present ones keep their bits."""
+        check_is_fitted(self)
+        model, rows = self.model_, self._rows(X, least=2)
+        design = replace(self._same_design(model), components=n_components)
+        if n_components <= self.n_components_:
+            raise DesignError(
+                f"the model has {self.n_components_} components already; it cannot grow to {n_components}"
+            )
+        larger = fitting.grown(model, Model.new(design, self._recipe(), model.quantiser, model.seed))
+        self._fit(larger, fitting.Table.of(rows, model.quantiser), X_val, self._names)
+        self.n_components = n_components
+        return self
 
     def partial_fit(self, X: ArrayLike, y: None = None) -> Self:
         """Learn from the next rows of a stream, once and in order."""
-        model: Model | None = getattr(self, "model_", None)
+        recipe, model = self._recipe(), getattr(self, "model_", None)
+        if recipe.constructive:
+            raise DesignError("constructive training compares epochs, which a stream has not; use fit, or turn it off")
         rows, names = (self._rows(X, least=0), self._names) if model else self._first_rows(X, least=0)
         if not len(rows):
             return self
-        design = self._design(rows.shape[1])
-        if model and design != model.design:
-            raise DesignError(f"the parameters no longer describe this {model.design} model; restore them, or call fit")
-        ranger = partial(self._quantiser, room=stream_room(design.input_bits))
-        with connect(self.on, design) as learner:
-            model = model or training.begin_stream(design, ranger(rows[:1]), self._seed(), self.input_range is None)
-            return self._adopt(training.continue_stream(learner, model, rows, ranger), names)
+        ranger = partial(self._quantiser, room=stream_room(self.input_bits))
+        if model:
+            model = streaming.with_recipe(model, self._same_design(model), recipe)
+        elif self._share():
+            raise DesignError("a share of the variance needs the whole table; use fit, or give a number of components")
+        else:
+            model = Model.new(self._design(rows.shape[1], self.n_components), recipe, ranger(rows[:1]), self._seed())
+            model.window = np.empty((0, rows.shape[1])) if self.input_range is None else None
+        with connect(self.on, model.design) as learner:
+            return self._adopt(streaming.continue_stream(learner, model, rows, ranger), names)
 
     def transform(self, X: ArrayLike) -> Floats:
         """Each row's projections, as the frozen core computes them."""
@@ -137,6 +184,20 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
+    def _fit(self, model: Model, table: fitting.Table, X_val: ArrayLike | None, names: Any) -> Self:
+        held_out = None
+        if X_val is not None:
+            if not self.constructive:
+                raise DesignError("X_val is for the stopping rule of constructive training; set constructive=True")
+            rows, its_names = self._first_rows(X_val, least=1)
+            if rows.shape[1] != model.design.inputs:
+                raise DataError(f"X_val has {rows.shape[1]} columns, but X has {model.design.inputs}")
+            if names is not None and its_names is not None and list(names) != list(its_names):
+                raise DataError("X_val must have the columns of X, in the same order")
+            held_out = model.quantiser(rows)
+        with connect(self.on, model.design) as learner:
+            return self._adopt(fitting.fit_table(learner, model, table, held_out), names)
+
     def _adopt(self, model: Model, names: Any) -> Self:
         self.__dict__.pop("feature_names_in_", None)
         if names is not None:
@@ -147,6 +208,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.weights_, self.components_ = model.state.weights.copy(), components(model.state)
         self.mean_, self.scale_, self.resolved_ = model.mean, model.quantiser.scale.copy(), model.resolved.copy()
         self.explained_variance_ = model.variances / gain / gain
+        self.eigenvalues_ = model.running_variances / gain / gain
+        self.converged_, self.stalled_ = model.converged, model.stalled
+        self.saturated_ = model.state["saturations"] > 0
+        self.n_iter_, self.n_steps_per_component_ = model.steps, np.array(model.component_steps, np.int64)
         self.counts_ = {name: model.state[name] for name in COUNTS}
         if model.total_variance is None:
             self.__dict__.pop("explained_variance_ratio_", None)
@@ -166,15 +231,12 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
                 part = slice(start, start + learner.piece)
                 words[part] = learner.process(samples[part]).words
                 bar.update(len(words[part]))
-            saturations = learner.read_counts()[COUNTS.index("saturations")] - model.state["saturations"]
+            saturations = learner.read_register("saturations") - model.state["saturations"]
         outputs = Outputs(words, model.design.data_bits)
         if len(clipped := np.flatnonzero(outputs.verdicts == Verdict.CLIPPED)):
-            message = (
-                f"{len(clipped)} rows, first row {clipped[0]}, lie beyond the model's input range and were clipped"
-            )
-            warnings.warn(message, DataWarning, stacklevel=3)
+            warn(f"{len(clipped)} rows, first row {clipped[0]}, lie beyond the model's input range and were clipped")
         if saturations:
-            warnings.warn(f"the arithmetic saturated in {saturations:,} row sweeps", DataWarning, stacklevel=3)
+            warn(f"the arithmetic saturated in {saturations:,} row sweeps")
         return outputs
 
     @property
@@ -191,9 +253,28 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         stand_in = PCA()
         return validate_data(stand_in, X, ensure_min_samples=least), stand_in._names
 
-    def _design(self, inputs: int) -> Design:
-        bits = {name: getattr(self, name) for name in WORD_LENGTHS}
-        return Design(self.rule, inputs, inputs if self.n_components is None else self.n_components, **bits)
+    def _recipe(self) -> Recipe:
+        return Recipe(**{member.name: getattr(self, member.name) for member in fields(Recipe)})
+
+    def _share(self) -> float | None:
+        """Of the variance, if that is what `n_components` gives."""
+        if not isinstance(self.n_components, Real) or not 0 < self.n_components < 1:
+            return None
+        if self.rule == "minor":
+            raise DesignError("minor components hold the least variance, so a share of it cannot count them")
+        return float(self.n_components)
+
+    def _design(self, inputs: int, components: Any) -> Design:
+        keys = {name: getattr(self, name) for name in DESIGN_KEYS}
+        design = Design(inputs=inputs, components=inputs if components is None else components, **keys)
+        return self._recipe().needs(design)
+
+    def _same_design(self, model: Model) -> Design:
+        """The model's, with the capabilities that the parameters now call for."""
+        design = self._design(model.design.inputs, model.design.components if self._share() else self.n_components)
+        if design != self._recipe().needs(model.design):
+            raise DesignError(f"the parameters no longer describe this {model.design} model; restore them, or call fit")
+        return design
 
     def _quantiser(self, rows: NDArray[Any], room: float) -> Quantiser:
         if self.input_range is None:

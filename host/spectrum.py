@@ -8,10 +8,46 @@ from numpy.typing import NDArray
 
 from .quantiser import Floats, chunks
 
-TIE = 0.05  # eigenvalues this close, relatively, count as one: only their subspace means anything
+TIE = 0.045  # eigenvalues this close, relatively, count as one: only their subspace means anything
 WEAKEST = 1e-4  # of the largest eigenvalue: a run is not held back for components below it
-RESOLVED_DEGREES = 2.0
-CONVERGED_DEGREES = (0.3, 1.0)  # mean and worst
+NOISE = 1  # a variance that the quantiser's own rounding could account for
+
+
+@dataclass(frozen=True)
+class Limits:
+    mean_degrees: float
+    worst_degrees: float
+    variance: float  # relative
+
+
+AIMED = Limits(0.3, 1.0, 0.005)  # a run that stops by itself stops here
+TOLERATED = Limits(0.5, 2.0, 0.01)  # and a finished run beyond these warns
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """For each learned component, how it stands against the exact one of its rank."""
+
+    degrees: Floats
+    variances: Floats
+    variance_errors: Floats  # relative; zero where eigenvalues tie
+    strong: NDArray[np.bool_]
+    empty: NDArray[np.bool_]
+
+    def within(self, limits: Limits, first: int = 0) -> bool:
+        """Whether the strong components, from the `first` on, are."""
+        judged = self.strong & (np.arange(len(self.strong)) >= first)
+        return not judged.any() or bool(
+            self.degrees[judged].mean() <= limits.mean_degrees
+            and self.degrees[judged].max() <= limits.worst_degrees
+            and self.variance_errors[judged].max() <= limits.variance
+        )
+
+    @property
+    def resolved(self) -> NDArray[np.bool_]:
+        """No average is taken over the weak components, so each must meet the limit for the average."""
+        most = np.where(self.strong, TOLERATED.worst_degrees, TOLERATED.mean_degrees)
+        return (self.degrees <= most) & (self.variance_errors <= TOLERATED.variance) & ~self.empty
 
 
 @dataclass(frozen=True)
@@ -32,25 +68,26 @@ class Spectrum:
         values, axes = np.linalg.eigh(scatter / rows)
         return cls(np.maximum(values[::-1], 0), axes.T[::-1])
 
-    def variances(self, components: Floats) -> Floats:
-        return np.square(components @ self.axes.T) @ self.values
+    def components_for(self, share: float) -> int:
+        """The fewest that hold that share of the variance."""
+        return int(np.searchsorted(np.cumsum(self.values), share * self.values.sum())) + 1
 
-    def angles(self, components: Floats) -> Floats:
-        """Degrees between each unit row and the eigenvector of its rank, or the space of those that tie with it."""
-        own = self._own(len(components))[:, None]
-        inside = np.sum(np.square(components @ self.axes.T) * (np.abs(self.values - own) <= TIE * own), axis=1)
-        return np.degrees(np.arccos(np.sqrt(np.minimum(inside, 1))))
-
-    def resolved(self, components: Floats) -> NDArray[np.bool_]:
-        empty = self._own(len(components)) <= 1  # no more than the quantiser's own noise
-        return (self.angles(components) <= RESOLVED_DEGREES) & ~empty
-
-    def strong_angles(self, components: Floats) -> Floats:
-        return self.angles(components)[self._own(len(components)) > WEAKEST * self.values[0]]
-
-    def converged(self, components: Floats, limits: tuple[float, float] = CONVERGED_DEGREES) -> bool:
-        angles = self.strong_angles(components)
-        return not len(angles) or bool(angles.mean() <= limits[0] and angles.max() <= limits[1])
-
-    def _own(self, count: int) -> Floats:
-        return np.pad(self.values, (0, count))[:count]
+    def compare(self, components: Floats, finds: str) -> Comparison:
+        """`components` are orthonormal. `finds` is what their rule converges to, as `spec.rules` puts it."""
+        count, columns = components.shape
+        values = np.pad(self.values, (0, columns - len(self.values)))
+        shares = np.square(components @ self.axes.T)
+        variances = shares @ self.values
+        own = (values[::-1] if finds == "minor axes" else values)[:count]
+        if finds == "subspace":
+            kin = np.broadcast_to(values >= (1 - TIE) * own[-1] - NOISE, (count, columns))
+        else:
+            kin = np.abs(values - own[:, None]) <= TIE * own[:, None] + NOISE
+        inside = np.sum(shares * kin[:, : len(self.values)], axis=1) + kin[:, -1] * (1 - shares.sum(axis=1))
+        degrees = np.degrees(np.arccos(np.sqrt(np.clip(inside, 0, 1))))
+        if finds == "minor axes":  # what is wanted of these is a direction, however little varies along it
+            return Comparison(degrees, variances, np.zeros(count), np.ones(count, bool), np.full(count, not values[0]))
+        errors = np.where(kin.sum(axis=1) > 1, 0, np.abs(variances - own) / np.maximum(own, NOISE))
+        if finds == "subspace":  # every row holds a part of the weakest direction
+            own = np.full(count, own[-1])
+        return Comparison(degrees, variances, errors, own > WEAKEST * values[0], own <= NOISE)

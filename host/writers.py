@@ -24,8 +24,11 @@ def _extension(path: Path) -> str:
 
 def check_output(path: str | os.PathLike[str]) -> None:
     """Raise `DataError` if `write_data` cannot write to `path`. Call it before long work starts."""
-    file = Path(path)
-    _extension(file)
+    _extension(Path(path))
+    check_writable(Path(path))
+
+
+def check_writable(file: Path) -> None:
     if not file.parent.is_dir():
         raise DataError(f"{file}: the folder {file.parent} does not exist")
     if file.is_dir():

@@ -15,7 +15,7 @@ from cocotb.utils import get_sim_time
 from hebbcore.spec import planes
 from hebbcore.spec.formats import EXPONENT_BITS, WORD_BITS, Verdict
 from hebbcore.spec.registers import REGISTERS, Plane
-from hebbcore.spec.state import COUNTS, PROGRESS, Outputs
+from hebbcore.spec.state import COUNTS, MATRICES, PROGRESS, Outputs
 
 from .job import JOB_FILE, PROGRESS_FILE, RESULT_FILE, Job, Result
 from .script import Check, Stream, Write
@@ -151,7 +151,7 @@ class Bench:
         for name, expected in step.expected.arrays().items():
             for place in np.argwhere(found[name] != expected)[:1]:
                 labels = {"progress": list(PROGRESS), "counts": COUNTS}.get(name)
-                axes = ("row", "column") if name in ("weights", "power") else ("column",)
+                axes = ("row", "column") if name in (*MATRICES, "power") else ("column",)
                 where = labels[place[0]] if labels else ", ".join(f"{a} {n}" for a, n in zip(axes, place, strict=False))
                 raise Mismatch(
                     f"after sample {self.result.samples - 1}, {name}, {where}: "

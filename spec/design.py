@@ -11,12 +11,7 @@ from typing import Any, Self
 
 from .errors import DesignError
 from .formats import headroom
-
-# A board reports its rule by position in this table, so new rules go at the end.
-RULES = {
-    "gha": "principal components by the generalised Hebbian algorithm (Sanger's rule, by deflation)",
-    "tied": "principal components by backpropagation through a tied-weight linear autoencoder",
-}
+from .rules import RULES
 
 LIMITS = {
     "inputs": (1, 8192),
@@ -27,7 +22,10 @@ LIMITS = {
     "update_bits": (4, 12),
     "pes": (1, 64),
     "lanes": (1, 128),
+    "batch": (1, 32768),
 }
+SWITCHES = ("cubic", "manual_rate", "monitor")
+CAPABILITIES = ("manual_rate", "monitor")  # these change no bit until a register puts them to use
 WORD_LENGTHS = tuple(name for name in LIMITS if name.endswith("_bits"))
 
 
@@ -53,6 +51,10 @@ class Design:
     update_bits: int = 8
     pes: int | None = None
     lanes: int | None = None
+    batch: int = 1  # samples whose updates are summed and applied at once
+    cubic: bool = False  # hebb-decay's decay is of w³, not of w
+    manual_rate: bool = False  # a register can set the rate, in place of the automatic one
+    monitor: bool = False  # the core measures its error by epochs, for constructive training and `converged`
 
     def __post_init__(self) -> None:
         check_choice("rule", self.rule, RULES)
@@ -63,6 +65,12 @@ class Design:
             if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
                 raise DesignError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
             object.__setattr__(self, name, int(value))
+        for name in SWITCHES:
+            if getattr(self, name) not in (False, True):
+                raise DesignError(f"{name} must be true or false, not {getattr(self, name)!r}")
+            object.__setattr__(self, name, bool(getattr(self, name)))
+        if self.cubic and self.rule != "hebb-decay":
+            raise DesignError(f"cubic belongs to the rule hebb-decay; {self.rule} has no decay")
         for name, limit in (("components", "inputs"), ("pes", "components"), ("lanes", "inputs")):
             if (getattr(self, name) or 0) > getattr(self, limit):
                 raise DesignError(f"{name} = {getattr(self, name)} is more than {limit} = {getattr(self, limit)}")
@@ -96,6 +104,11 @@ class Design:
 
     def to_dict(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value is not None}
+
+    @property
+    def second_columns(self) -> int:
+        """Of the rule's second matrix; zero if it has none."""
+        return {"encoder": self.inputs, "lateral": self.components, None: 0}[RULES[self.rule].second]
 
     def unfolded(self) -> Self:
         """The part of the design that decides its bits."""

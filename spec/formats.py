@@ -20,7 +20,7 @@ PRESSURE_FULL = (1 << PRESSURE_BITS) - PRESSURE_STEP
 
 # Annealing
 OCTAVE_BITS = 3  # blocks double in length after every 2**OCTAVE_BITS of them
-LONGEST_BLOCK = 16  # as a power of two
+LONGEST_BLOCK = 20  # as a power of two
 BLOCKS_BITS = 12
 BOOST_BITS = 2  # before the horizon, the gain falls by one every 2**BOOST_BITS blocks
 GAIN_BITS = 5  # signed
@@ -35,6 +35,20 @@ COARSE = 2
 # The update
 GUARD = 4  # at no attenuation, rate × y is 2**GUARD over the operands' full scale
 ATTENUATION_BITS = 5
+SUMS_SPARE = 5  # a batch's sums have this many bits fewer than the weights, which bounds its step at 1/16
+
+# A rate that is given: a floating-point number like the power, which decays by subtraction from its bits
+RATE_BIAS = 191  # the exponent at which the rate is from a half to one, over one unit of power
+RATE_MANTISSA = 6  # bits that scale an update, the hidden one included
+DECAY_FRACTION = 4  # of hebb-decay's γ, which is in the units of the power too
+BOLDEST_DECAY = 4  # the rate is held to about 2**-BOLDEST_DECAY over γ
+
+# The monitor
+EPOCH_BITS = 16
+ERROR_HALF = 24  # an epoch's error is two registers of this many bits
+ERROR_MARGIN = 2  # a sample up to this far above the level has its full weight in the error
+ERROR_SHIFT_BITS = 4
+TOLERANCE_BITS = 5
 
 # Output words
 WORD_BITS = 32
@@ -64,9 +78,14 @@ def spare_bits(inputs: int) -> int:
     return max(headroom(inputs) - COARSE, 1)
 
 
-def first_rate(inputs: int) -> int:
+def caution(batch: int) -> int:
+    """Bits by which a bound on the rate is tightened, so that it holds for a batch's sum."""
+    return (batch - 1).bit_length()
+
+
+def first_rate(inputs: int, batch: int) -> int:
     """The rate never exceeds 2**-first_rate over a row's variance. More inputs mean noisier updates."""
-    return max(7, 2 * headroom(inputs))
+    return max(7, 2 * headroom(inputs), caution(batch) + 1)
 
 
 def update_drop(data_bits: int, weight_bits: int, update_bits: int) -> int:
@@ -77,3 +96,8 @@ def update_drop(data_bits: int, weight_bits: int, update_bits: int) -> int:
 def residual_drop(data_bits: int) -> int:
     """Bits dropped from the squared residual so that it fits an output word."""
     return max(0, 2 * (data_bits - 1 + COARSE) - WORD_BITS)
+
+
+def power_scale(data_bits: int) -> int:
+    """A projection of one step of the input adds 4**power_scale to its row's power."""
+    return data_bits - 1 + CENTRED_FRACTION - COARSE

@@ -29,17 +29,18 @@ class Learner(ABC):
     def reset(self, seed: int = 0) -> None:
         """Forget everything: initial weights from `seed`, and default settings."""
 
-    @abstractmethod
     def configure(self, settings: Settings) -> None:
         """Set the registers that steer learning."""
+        settings.check(self.design)
+        self._configure(settings)
 
     @abstractmethod
     def read_state(self) -> State:
         """Everything learned so far."""
 
-    def read_counts(self) -> Ints:
-        """The part of the state that `state.COUNTS` names."""
-        return self.read_state().counts
+    @abstractmethod
+    def read_register(self, name: str) -> int:
+        """One of the numbers that `state.PROGRESS` and `state.COUNTS` name, without the rest of the state."""
 
     def write_state(self, state: State) -> None:
         """Continue from `state`."""
@@ -70,6 +71,9 @@ class Learner(ABC):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    @abstractmethod
+    def _configure(self, settings: Settings) -> None: ...
 
     @abstractmethod
     def _write_state(self, state: State) -> None: ...

@@ -5,37 +5,49 @@ from numpy.typing import NDArray
 
 from .design import Design
 from .formats import MEAN_FRACTION
-from .state import Ints, State
+from .registers import Plane
+from .state import MATRICES, Ints, State, matrix_bits, matrix_columns
+
+
+def shapes(design: Design) -> dict[Plane, tuple[int, int]]:
+    """Rows and columns, in the order of the window. It passes over the planes that have no columns."""
+    known = {Plane[name.upper()]: (design.components, columns) for name, columns in matrix_columns(design).items()}
+    known[Plane.POWER] = (design.components, 1)
+    return {plane: known.get(plane, (1, design.inputs)) for plane in Plane}
 
 
 def state_words(built: Design) -> int:
-    return (built.components + 3) * built.inputs + built.components
+    return sum(rows * columns for rows, columns in shapes(built).values())
 
 
 def to_words(state: State, built: Design) -> NDArray[np.uint32]:
     """Every plane in turn, padded with zeros to the size that the core was built for."""
-    rows, columns = built.components - len(state.power), built.inputs - len(state.mean)
-    vectors = (state.mean >> MEAN_FRACTION, state.mean & ((1 << MEAN_FRACTION) - 1), state.previous)
-    planes = [
-        np.pad(state.weights, ((0, rows), (0, columns))).ravel(),
-        np.pad(state.power, (0, rows)),
-        *(np.pad(vector, (0, columns)) for vector in vectors),
+    planes = {Plane[name.upper()]: getattr(state, name) for name in MATRICES} | {
+        Plane.POWER: state.power[:, None],
+        Plane.MEAN: state.mean[None] >> MEAN_FRACTION,
+        Plane.MEAN_FRACTION: state.mean[None] & ((1 << MEAN_FRACTION) - 1),
+        Plane.PREVIOUS: state.previous[None],
+    }
+    padded = [
+        np.pad(planes[plane], [(0, size - used) for size, used in zip(shape, planes[plane].shape, strict=True)])
+        for plane, shape in shapes(built).items()
     ]
-    return np.concatenate(planes).astype(np.uint32)
+    return np.concatenate(padded, axis=None).astype(np.uint32)
 
 
 def from_words(words: NDArray[np.uint32], built: Design, active: Design, progress: Ints, counts: Ints) -> State:
     def signed(values: Ints, bits: int) -> Ints:
         return (values << (64 - bits)) >> (64 - bits)
 
-    n, k = built.inputs, built.components
-    weights, power, vectors = np.split(words.astype(np.int64), [k * n, k * n + k])
-    whole, fraction, previous = vectors.reshape(3, n)[:, : active.inputs]
+    planes, start = {}, 0
+    for (plane, shape), (rows, columns) in zip(shapes(built).items(), shapes(active).values(), strict=True):
+        end = start + shape[0] * shape[1]
+        planes[plane], start = words[start:end].astype(np.int64).reshape(shape)[:rows, :columns], end
     return State(
-        weights=signed(weights.reshape(k, n)[: active.components, : active.inputs], built.weight_bits),
-        power=power[: active.components],
-        mean=signed(whole, built.input_bits) << MEAN_FRACTION | fraction,
-        previous=signed(previous, built.input_bits),
+        **{name: signed(planes[Plane[name.upper()]], matrix_bits(built, name)) for name in MATRICES},
+        power=planes[Plane.POWER][:, 0],
+        mean=signed(planes[Plane.MEAN][0], built.input_bits) << MEAN_FRACTION | planes[Plane.MEAN_FRACTION][0],
+        previous=signed(planes[Plane.PREVIOUS][0], built.input_bits),
         progress=progress,
         counts=counts,
     )

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from enum import Enum, IntEnum
 
 from . import formats as f
-from .design import LIMITS
+from .design import LIMITS, SWITCHES
 from .sequences import SEED_BITS
-from .state import COUNTS, PROGRESS
+from .state import COUNTS, PROGRESS, SETTINGS
 
 ADDRESS_BITS = 6
 IDENTITY = 0x48454201  # "HEB", then the version of the map and the protocol
@@ -27,6 +27,9 @@ class Plane(IntEnum):
     MEAN = 2
     MEAN_FRACTION = 3
     PREVIOUS = 4
+    SECOND = 5
+    SUMS = 6
+    SECOND_SUMS = 7
 
 
 @dataclass(frozen=True)
@@ -45,18 +48,41 @@ def _size_bits(key: str) -> int:
     return LIMITS[key][1].bit_length()
 
 
+_SETTINGS = {
+    "learn": "0 freezes the state",
+    "screen": "1 skips silence and outliers",
+    "horizon": "the block at which annealing ends; 0 for an endless stream",
+    "block": "log2 of the longest rate block",
+    "rate_step": "taken from `rate` at every step",
+    "decay": "hebb-decay's γ; 0 follows the level",
+    "epoch": "samples learned in an epoch; 0 turns the monitor off",
+    "trial": "samples after those that are only measured; 0 measures the learned ones",
+    "tolerance": "an error that changes by at most 2^−tolerance of itself has settled",
+    "constructive": "1 learns one row at a time",
+}
 _PROGRESS = {
     "level": "bit length of the stream's larger samples",
     "pressure": "recent samples above the level",
     "hushed": "the last sample hardly differed from the one before",
     "blocks": "rate blocks completed",
     "position": "samples learned in this block",
+    "frozen": "rows that no longer learn; above 0 the mean stands still too",
+    "batched": "samples in the unfinished batch",
+    "turn": "the row to which `minor` makes later ones orthogonal next",
+    "rate": "the given rate; 0 for the automatic one",
+    "presented": "samples so far in this epoch",
+    "error_low": "this epoch's error so far",
+    "error_high": "its upper half",
+    "last_error_low": "the last epoch's error",
+    "last_error_high": "its upper half",
+    "converged": "the error had settled at the last epoch's end; if constructive, for the last row",
 }
 _COUNTS = {
     "quiet": "samples skipped as silence",
     "outliers": "samples skipped as outliers",
     "clipped": "samples that touched an end of the input range",
     "saturations": "row sweeps in which anything saturated",
+    "stalls": "row sweeps whose update was too small to move a weight",
 }
 
 CORE = _number(
@@ -65,15 +91,13 @@ CORE = _number(
         "identity": (f.WORD_BITS, Access.READ, f"0x{IDENTITY:08X}"),
         "rule": (8, Access.READ, "the rule's number, from zero, in the order of `hebbcore rules`"),
         **{key: (_size_bits(key), Access.READ, f"the design's `{key}`") for key in LIMITS},
+        "switches": (len(SWITCHES), Access.READ, "from bit 0: " + ", ".join(f"`{key}`" for key in SWITCHES)),
         "capacity": (16, Access.READ, "samples whose outputs the core can hold unread"),
         "cycles_per_sample": (f.WORD_BITS, Access.READ, "the core's period"),
         "active_inputs": (_size_bits("inputs"), Access.BOTH, "inputs in use; write `seed` afterwards"),
         "active_components": (_size_bits("components"), Access.BOTH, "components in use"),
         "seed": (SEED_BITS, Access.WRITE, "writing it initialises all of the state"),
-        "learn": (1, Access.BOTH, "0 freezes the state"),
-        "screen": (1, Access.BOTH, "1 skips silence and outliers"),
-        "horizon": (f.BLOCKS_BITS, Access.BOTH, "the block at which annealing ends; 0 for an endless stream"),
-        "block": (f.LONGEST_BLOCK.bit_length(), Access.BOTH, "log2 of the longest rate block"),
+        **{name: (most.bit_length(), Access.BOTH, _SETTINGS[name]) for name, most in SETTINGS.items()},
         "plane": (3, Access.WRITE, "selects a memory and rewinds the window"),
         "window": (f.WORD_BITS, Access.BOTH, "the next word of the selected memory"),
         **{name: (bits, Access.BOTH, _PROGRESS[name]) for name, bits in PROGRESS.items()},
@@ -81,7 +105,7 @@ CORE = _number(
     },
 )
 
-BOARD_START = 1 << (ADDRESS_BITS - 1)
+BOARD_START = (1 << ADDRESS_BITS) - 8
 BOARD = _number(
     BOARD_START,
     {

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import formats as f
-from .design import Design
+from .design import LIMITS, Design
 from .errors import DataError, DesignError
 from .sequences import initial_weights
 
@@ -19,23 +19,81 @@ PROGRESS = {  # name: bits
     "hushed": 1,
     "blocks": f.BLOCKS_BITS,
     "position": f.LONGEST_BLOCK,
+    "frozen": LIMITS["components"][1].bit_length(),
+    "batched": LIMITS["batch"][1].bit_length(),
+    "turn": LIMITS["components"][1].bit_length(),
+    "rate": f.WORD_BITS,
+    "presented": f.EPOCH_BITS + 1,
+    **dict.fromkeys(("error_low", "error_high", "last_error_low", "last_error_high"), f.ERROR_HALF),
+    "converged": 1,
 }
-COUNTS = ("quiet", "outliers", "clipped", "saturations")
+SETTINGS = {  # name: the largest value
+    "learn": 1,
+    "screen": 1,
+    "horizon": (1 << f.BLOCKS_BITS) - 1,
+    "block": f.LONGEST_BLOCK,
+    "rate_step": (1 << f.POWER_FRACTION) - 1,
+    "decay": (1 << (f.POWER_EXPONENT_BITS + f.DECAY_FRACTION)) - 1,
+    "epoch": (1 << f.EPOCH_BITS) - 1,
+    "trial": (1 << f.EPOCH_BITS) - 1,
+    "tolerance": (1 << f.TOLERANCE_BITS) - 1,
+    "constructive": 1,
+}
+COUNTS = ("quiet", "outliers", "clipped", "saturations", "stalls")
+MATRICES = ("weights", "second", "sums", "second_sums")
+
+_MONITOR = ("epoch", "trial", "tolerance", "constructive", "presented", "converged")
+
+
+def lacking(design: Design) -> dict[str, str]:
+    """The settings and the progress that a `design` core has no register for, each with the key that would add it."""
+    needs = {
+        "a batch above 1": (design.batch > 1, ["batched"]),
+        'rule = "minor"': (design.rule == "minor", ["turn"]),
+        'rule = "hebb-decay"': (design.rule == "hebb-decay", ["decay"]),
+        "manual_rate = true": (design.manual_rate, ["rate", "rate_step"]),
+        "monitor = true": (design.monitor, [*_MONITOR, *(name for name in PROGRESS if "error" in name)]),
+    }
+    return {name: key for key, (present, names) in needs.items() if not present for name in names}
+
+
+def matrix_columns(design: Design) -> dict[str, int]:
+    """Of each of MATRICES; zero for those that the design does without."""
+    columns = (design.inputs, design.second_columns)
+    return dict(zip(MATRICES, (*columns, *(count * (design.batch > 1) for count in columns)), strict=True))
+
+
+def matrix_bits(design: Design, name: str) -> int:
+    return design.weight_bits - f.SUMS_SPARE * name.endswith("sums")
 
 
 @dataclass(frozen=True)
 class Settings:
-    """The registers that steer learning."""
+    """The registers that steer learning. `registers.CORE` says what each means."""
 
     learn: bool = True
     screen: bool = True
     horizon: int = 0
     block: int = f.LONGEST_BLOCK
+    rate_step: int = 0
+    decay: int = 0
+    epoch: int = 0
+    trial: int = 0
+    tolerance: int = 20
+    constructive: bool = False
 
     def __post_init__(self) -> None:
-        for name, most in (("horizon", (1 << f.BLOCKS_BITS) - 1), ("block", f.LONGEST_BLOCK)):
+        for name, most in SETTINGS.items():
             if not 0 <= getattr(self, name) <= most:
                 raise DesignError(f"{name} must be from 0 to {most}, not {getattr(self, name)}")
+        if self.constructive and not self.epoch:
+            raise DesignError("constructive training moves on between epochs, so `epoch` must be above zero")
+
+    def check(self, design: Design) -> None:
+        """Raise unless a `design` core has every register that these settings change."""
+        for name, key in lacking(design).items():
+            if name in SETTINGS and getattr(self, name) != getattr(Settings, name):
+                raise DesignError(f"the setting `{name}` needs a design with {key}")
 
 
 def horizon_for(steps: int) -> int:
@@ -51,6 +109,9 @@ class State:
     """Everything that learning changes. Loading it into any core continues the run bit for bit."""
 
     weights: Ints  # components × inputs
+    second: Ints  # a row per component: the rule's encoder or lateral weights, or no columns
+    sums: Ints  # the updates of the unfinished batch, or no columns
+    second_sums: Ints
     power: Ints  # per component
     mean: Ints  # per input
     previous: Ints  # per input: the last sample
@@ -60,8 +121,10 @@ class State:
     @classmethod
     def initial(cls, design: Design, seed: int = 0) -> Self:
         """The state that a core gives itself at power-up."""
+        matrices = {name: np.zeros((design.components, n), np.int64) for name, n in matrix_columns(design).items()}
+        matrices["weights"] = initial_weights(seed, design.components, design.inputs, design.weight_bits)
         return cls(
-            weights=initial_weights(seed, design.components, design.inputs, design.weight_bits),
+            **matrices,
             power=np.zeros(design.components, np.int64),
             mean=np.zeros(design.inputs, np.int64),
             previous=np.zeros(design.inputs, np.int64),
@@ -78,12 +141,16 @@ class State:
         """One of the numbers that PROGRESS and COUNTS name."""
         return int(dict(zip([*PROGRESS, *COUNTS], [*self.progress, *self.counts], strict=True))[name])
 
+    def __setitem__(self, name: str, value: int) -> None:
+        numbers, names = (self.counts, COUNTS) if name in COUNTS else (self.progress, tuple(PROGRESS))
+        numbers[names.index(name)] = value
+
     def check(self, design: Design) -> None:
         """Raise unless this could be the state of a `design` core."""
         n, k = design.inputs, design.components
-        weight, sample = 1 << (design.weight_bits - 1), 1 << (design.input_bits - 1)
+        sample, tops = 1 << (design.input_bits - 1), {name: 1 << (matrix_bits(design, name) - 1) for name in MATRICES}
         limits = {
-            "weights": ((k, n), -weight, weight),
+            **{name: ((k, count), -tops[name], tops[name]) for name, count in matrix_columns(design).items()},
             "power": ((k,), 0, 1 << f.WORD_BITS),
             "mean": ((n,), -sample << f.MEAN_FRACTION, sample << f.MEAN_FRACTION),
             "previous": ((n,), -sample, sample),
@@ -96,6 +163,12 @@ class State:
                 raise DataError(f"{name} must be int64 of shape {shape}, not {array.dtype} of shape {array.shape}")
             if np.any(array < low) or np.any(array >= high):
                 raise DataError(f"{name} holds values outside the formats of {design}")
+        for name, key in lacking(design).items():
+            if name in PROGRESS and self[name]:
+                raise DataError(f"a state with `{name}` set needs a design with {key}")
+        for name, most in (("frozen", k), ("turn", k - 1), ("batched", design.batch - 1)):
+            if self[name] > most:
+                raise DataError(f"`{name}` is {self[name]}, where {design} allows at most {most}")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, State) and all(map(np.array_equal, self.arrays().values(), other.arrays().values()))

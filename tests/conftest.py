@@ -1,14 +1,23 @@
 import os
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import settings
+from sklearn.exceptions import ConvergenceWarning
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
+
+
+@pytest.fixture
+def unconverged():
+    """For tests that stop a run short on purpose, in modules where warnings are errors."""
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,9 @@
-"""One module per rule: `reference` in floating point, and the bit-exact `direction` of a row's update."""
+"""One module per rule: its reference in floating point, and its bit-exact projection and update."""
 
-from . import gha, tied
+from importlib import import_module
 
-RULES = {"gha": gha, "tied": tied}
+from hebbcore.spec import rules
+
+from .base import Rule
+
+RULES: dict[str, Rule] = {name: import_module(f".{name.replace('-', '_')}", __name__).RULE for name in rules.RULES}

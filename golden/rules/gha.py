@@ -1,23 +1,27 @@
 """The generalised Hebbian algorithm: w += η y r, where r is what the row leaves of its input."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..arithmetic import Narrow, Widths
+from ..arithmetic import Widths
 from ..jit import inlined
+from ..rate import Pace
+from ..registers import Registers
+from ..row import Row, learn, on_residual
+from .base import Floats, Rule
 
 
-def reference(weights: NDArray[np.float64], x: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The change of every weight for the centred sample `x`, at unit rate."""
-    change = np.empty_like(weights)
-    r = x
-    for j, w in enumerate(weights):
-        y = w @ r
-        r = r - y * w
-        change[j] = y * r
-    return change
+def reference(X: Floats, W: Floats, V: Floats, rate: float) -> tuple[Floats, Floats]:
+    change = np.empty_like(W)
+    for j, w in enumerate(W):
+        y = X @ w
+        X = X - np.outer(y, w)
+        change[j] = y @ X
+    return W + rate * change, V
 
 
 @inlined
-def direction(w: Narrow, before: Narrow, after: Narrow, scratch: Narrow, widths: Widths) -> tuple[Narrow, bool]:
-    return after, False
+def update(row: Row, y: int, pace: Pace, registers: Registers, widths: Widths) -> bool:
+    return learn(row.target, y, row.after, pace, widths)
+
+
+RULE = Rule(reference, on_residual, update)

@@ -5,39 +5,41 @@ y (r + (1 − ‖w‖²) x), which needs no third sweep.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..arithmetic import Narrow, Widths, round_shift, saturate
+from ..arithmetic import Widths, round_shift, saturate
 from ..jit import inlined
+from ..rate import Pace
+from ..registers import Registers
+from ..row import Row, learn, on_residual
 from ..sweeps import add_scaled, copy, dot
+from . import untied
+from .base import Floats, Rule
 
 
-def reference(weights: NDArray[np.float64], x: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The change of every weight for the centred sample `x`, at unit rate."""
-    change = np.empty_like(weights)
-    for j, w in enumerate(weights):
-        y = w @ x
-        r = x - y * w
-        change[j] = y * r + (w @ r) * x
-        x = r
-    return change
+def reference(X: Floats, W: Floats, V: Floats, rate: float) -> tuple[Floats, Floats]:
+    change = np.empty_like(W)
+    for j, w in enumerate(W):
+        y = X @ w
+        R = X - np.outer(y, w)
+        change[j] = y @ R + (R @ w) @ X
+        X = R
+    return W + rate * change, V
 
 
-def undeflated_reference(weights: NDArray[np.float64], x: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Method B as Souza Filho et al. state it: every row sees the whole sample."""
-    change = np.empty_like(weights)
-    e = x
-    for j, w in enumerate(weights):
-        y = w @ x
-        e = e - y * w
-        change[j] = y * e + (w @ e) * x
-    return change
+def undeflated_reference(X: Floats, W: Floats, V: Floats, rate: float) -> tuple[Floats, Floats]:
+    """Method B as Souza Filho et al. state it: `untied`, with both layers' updates added to one row."""
+    decoder, encoder = untied.reference(X, W, W, rate)
+    return decoder + encoder - W, V
 
 
 @inlined
-def direction(w: Narrow, before: Narrow, after: Narrow, scratch: Narrow, widths: Widths) -> tuple[Narrow, bool]:
+def update(row: Row, y: int, pace: Pace, registers: Registers, widths: Widths) -> bool:
     fraction = widths.update - 2
-    exact = (1 << fraction) - round_shift(dot(w, w), 2 * (widths.data - 2) - fraction)
+    exact = (1 << fraction) - round_shift(dot(row.w, row.w), 2 * (widths.data - 2) - fraction)
     shortfall = saturate(exact, widths.update)
-    copy(after, scratch)
-    return scratch, add_scaled(scratch, +1, shortfall, before, fraction, widths.data) or shortfall != exact
+    copy(row.after, row.scratch)
+    lost = add_scaled(row.scratch, +1, shortfall, row.before, fraction, widths.data) | (shortfall != exact)
+    return learn(row.target, y, row.scratch, pace, widths) | lost
+
+
+RULE = Rule(reference, on_residual, update)

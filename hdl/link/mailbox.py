@@ -67,7 +67,7 @@ class Mailbox(wiring.Component):
             m.d.sync += self.length.eq(self.length + Mux(self.put, 1, -self._trailer))
 
         # `wanted` asks for the byte at `offset`; a cycle in which the RAM is written does not count.
-        wanted, between = Signal(), Signal(init=1)
+        wanted, ended, between = Signal(), Signal(), Signal(init=1)
         fetched = wanted & ~ram.w_en
         flight = Signal(self._latency)
         m.d.sync += flight.eq(Cat(fetched, flight))
@@ -75,11 +75,14 @@ class Mailbox(wiring.Component):
             m.d.sync += [wanted.eq(0), offset.eq(offset + 1)]
         with m.If(flight[-1]):
             m.d.sync += [self.o.payload.eq(ram.r_data), self.o.valid.eq(1)]
+        m.d.sync += ended.eq(0)
         with m.If(self.o.valid & self.o.ready):
-            m.d.sync += [self.o.valid.eq(0), wanted.eq(~self.o.payload.end), between.eq(self.o.payload.end)]
-            m.d.sync += self.tail.eq(self.tail + self.o.payload.end)
+            m.d.sync += [self.o.valid.eq(0), wanted.eq(~self.o.payload.end), ended.eq(self.o.payload.end)]
+        with m.If(ended):
+            m.d.sync += [self.tail.eq(self.tail + 1), between.eq(1)]
         with m.If(between):
             m.d.sync += [offset.eq(0), between.eq(self.tail == self.head), wanted.eq(self.tail != self.head)]
         with m.If(self.seek):
-            m.d.sync += [self.tail.eq(self.sought), between.eq(1), wanted.eq(0), flight.eq(0), self.o.valid.eq(0)]
+            m.d.sync += [self.tail.eq(self.sought), between.eq(1)]
+            m.d.sync += [flag.eq(0) for flag in (wanted, ended, flight, self.o.valid)]
         return m

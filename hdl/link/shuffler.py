@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Signal
+from amaranth import Module, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -34,7 +34,8 @@ class Shuffler(wiring.Component):
         m, pace = Module(), 1 + self._fast
         mask, counter, index = (Signal.like(self.last, name=name) for name in ("mask", "counter", "index"))
         key, steps, epoch_ends = Signal(s.SEED_BITS), Signal(s.SHUFFLE_ROUNDS * pace + 2, init=1), Signal()
-        m.d.sync += [mask.eq(Cat(self.last[i:].any() for i in range(len(mask)))), epoch_ends.eq(counter == mask)]
+        # The mask spreads down by one bit a cycle, which is sooner than the bus can bring the next write.
+        m.d.sync += [mask.eq(self.last | mask[1:]), epoch_ends.eq(counter == mask)]
 
         exact = Tap((index + index.shift_left(s.SHUFFLE_LEFT) + key)[: len(index)], 0)
         added = Pipeline(m, self._fast).step("added", lambda value: value & mask, exact, optional=True).value

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, ResetInserter, Signal
+from amaranth import ClockDomain, ClockSignal, Const, DomainRenamer, Module, Mux, ResetInserter, Signal
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -44,10 +44,12 @@ class LinkedCore(wiring.Component):
         latency = self._fabric.ram_latency
         requests, replies, framer = Mailbox(latency, CHECKSUM_BYTES), Mailbox(latency), Framer(self._checksum_bits)
         deframer = m.submodules.deframer = Deframer(self._checksum_bits)
-        synced, syncing, wipe, interrupt = Signal(), Signal(), Signal(), Signal()
-        m.submodules.requests = ResetInserter(wipe)(requests)
-        m.submodules.executor = ResetInserter(wipe)(executor)
-        m.submodules.replies = ResetInserter(wipe)(replies)
+        synced, syncing, wipe, interrupt = Signal(), Signal(), Signal(init=1), Signal()
+        # `wipe` is high after reset too, so it can be these blocks' only reset, with no gate on that long wire.
+        m.domains.wiped = wiped = ClockDomain(local=True)
+        m.d.comb += [wiped.clk.eq(ClockSignal()), wiped.rst.eq(wipe)]
+        for name, block in (("requests", requests), ("executor", executor), ("replies", replies)):
+            m.submodules[name] = DomainRenamer("wiped")(block)
         m.submodules.framer = ResetInserter(interrupt)(framer)
         wiring.connect(m, wiring.flipped(self.rx), deframer.i)
         wiring.connect(m, requests.o, executor.request)
@@ -84,25 +86,14 @@ class LinkedCore(wiring.Component):
         ]
 
     def _route(self, m: Module, executor: Executor) -> None:
-        """Values go to the core or to the replay memory. Registers wait for both."""
+        """Values go to the core, and registers wait for them."""
         core = m.submodules.core = self.core
         packer = m.submodules.packer = Packer(core.design.input_bits, core.width, core.beats)
-        replay = m.submodules.replay = Replay(core.i.payload.shape(), core.beats, self._replay_rows, self._fabric)
         wiring.connect(m, executor.values, packer.i)
-        bus, uploading = executor.bus, Signal()
-        on_bus = executor.operation == Operation.REGISTER
-        with m.If(~on_bus & packer.idle):
-            m.d.sync += uploading.eq(executor.operation == Operation.UPLOAD)
+        bus = executor.bus
         m.d.comb += [
             packer.inputs.eq(core.inputs),
-            packer.abandon.eq(on_bus),
-            packer.o.ready.eq(Mux(uploading, replay.i.ready, core.i.ready & ~replay.busy)),
-            replay.i.valid.eq(packer.o.valid & uploading),
-            replay.i.payload.eq(packer.o.payload),
-            replay.o.ready.eq(core.i.ready),
-            replay.value.eq(bus.w_data),
-            core.i.valid.eq(replay.o.valid | (packer.o.valid & ~uploading & ~replay.busy)),
-            core.i.payload.eq(Mux(replay.busy, replay.o.payload, packer.o.payload)),
+            packer.abandon.eq(executor.operation == Operation.REGISTER),
             executor.words.valid.eq(core.o.valid),
             executor.words.payload.eq(core.o.payload.word),
             core.o.ready.eq(executor.words.ready),
@@ -112,9 +103,31 @@ class LinkedCore(wiring.Component):
             bus.done.eq(core.bus.done),
             bus.r_data.eq(core.bus.r_data),
         ]
-        m.d.sync += core.bus.valid.eq(bus.valid & ~bus.done & packer.idle & ~replay.busy)
+        replaying: Any = Const(0)
+        if self._replay_rows:
+            replaying = self._replay(m, executor, packer)
+        else:
+            wiring.connect(m, packer.o, core.i)
+        m.d.sync += core.bus.valid.eq(bus.valid & ~bus.done & packer.idle & ~replaying)
+
+    def _replay(self, m: Module, executor: Executor, packer: Packer) -> Signal:
+        """Put the replay memory between the packer and the core. Return whether it is busy."""
+        core, bus, uploading = self.core, executor.bus, Signal()
+        replay = m.submodules.replay = Replay(core.i.payload.shape(), core.beats, self._replay_rows, self._fabric)
+        with m.If(~packer.abandon & packer.idle):
+            m.d.sync += uploading.eq(executor.operation == Operation.UPLOAD)
+        m.d.comb += [
+            packer.o.ready.eq(Mux(uploading, replay.i.ready, core.i.ready & ~replay.busy)),
+            replay.i.valid.eq(packer.o.valid & uploading),
+            replay.i.payload.eq(packer.o.payload),
+            replay.o.ready.eq(core.i.ready),
+            replay.value.eq(bus.w_data),
+            core.i.valid.eq(replay.o.valid | (packer.o.valid & ~uploading & ~replay.busy)),
+            core.i.payload.eq(Mux(replay.busy, replay.o.payload, packer.o.payload)),
+        ]
         for name, strobe in (("last", replay.set_last), ("seed", replay.set_seed), ("steps", replay.set_steps)):
             m.d.sync += strobe.eq(bus.done & bus.write & (bus.address == REGISTERS[f"replay_{name}"].address))
+        return replay.busy
 
 
 class SerialCore(wiring.Component):

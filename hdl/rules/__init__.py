@@ -1,5 +1,9 @@
-"""One module per rule. A rule owns no lanes, memories or registers: only its scalar arithmetic."""
+"""One module per rule. A rule owns no lanes, memories or registers: it says which steps the shared ones take."""
 
-from . import gha, tied
+from importlib import import_module
 
-RULES = {"gha": gha.RULE, "tied": tied.RULE}
+from hebbcore.spec import rules
+
+from .base import Rule
+
+RULES: dict[str, Rule] = {name: import_module(f".{name.replace('-', '_')}", __name__).RULE for name in rules.RULES}

@@ -1,19 +1,27 @@
 """What a rule tells the shared lanes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
-from hebbcore.spec.design import Design
-
-from ..pipeline import Pipeline, Tap
+from ..lane import Lane
+from ..pipeline import Tap
+from ..row import Row
 
 
 @dataclass(frozen=True)
 class Rule:
-    """Every rule projects, subtracts, and then moves its row by `rate * y * u`.
-
-    `u` is the residual. With a `blend` it is `residual + g * input`, where `blend(jobs, design, squares)` makes `g`
-    from the row's squared norm. It returns `g` exactly, with `update_bits - 2` fraction bits.
+    """A row's vectors are `w`, the top bits of its weights; `v`, those of its second matrix; `r`, what the earlier rows
+    left of the sample; and any that it `carries`: the sample `x`, the earlier `outputs`, or one of its own.
     """
 
-    blend: Callable[[Pipeline, Design, Tap], Tap] | None = None
+    sweep: Callable[[Lane], None]  # builds a lane of the weights
+    second: Callable[[Lane], None] | None = None  # and one of the second matrix
+    projects: tuple[str, str] = ("w", "r")  # the weights and the vector whose dot product is y
+    carries: tuple[str, ...] = ()
+    project: Callable[[Row, Tap], Tap] = lambda row, term: term  # may add to each chunk's part of y
+    scalars: Callable[[Row], None] = lambda row: None  # beyond y and the rate times y
+    hand_on: Mapping[str, Callable[[Row, list[Tap]], list[Tap]]] = field(default_factory=dict)  # one stage each
+    care: int = 0  # bits by which its guard is tighter
+    stiff: bool = False  # it is stable only while the rate times the sample's squared norm is small
+    returns: bool = False  # `r` is what all rows together leave of the sample
+    leaks: bool = False  # it uses `decay`

@@ -1,5 +1,11 @@
-"""The generalised Hebbian algorithm: w += η y r. The lanes do just that, with three multiplies per weight."""
+"""The generalised Hebbian algorithm: w += η y r, with three multiplies per weight."""
 
+from ..lane import Lane
 from .base import Rule
 
-RULE = Rule()
+
+def sweep(lane: Lane) -> None:
+    lane.move(lane.learn(lane.subtract()))
+
+
+RULE = Rule(sweep)

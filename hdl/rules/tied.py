@@ -2,18 +2,23 @@
 
 from amaranth import Const, signed
 
-from hebbcore.spec.design import Design
-
 from ..arithmetic import add_rounded
-from ..pipeline import Pipeline, Tap
+from ..lane import Lane
+from ..row import Row
 from .base import Rule
 
 
-def shortfall(jobs: Pipeline, design: Design, squares: Tap) -> Tap:
-    fraction = design.update_bits - 2
-    one = Const(1 << fraction, signed(design.update_bits))
-    drop = 2 * (design.data_bits - 2) - fraction
-    return jobs.step("shortfall", lambda total: add_rounded(one, total, drop, subtract=True), squares)
+def scalars(row: Row) -> None:
+    bits = row.design.update_bits
+    one, drop = Const(1 << (bits - 2), signed(bits)), 2 * (row.design.data_bits - 2) - (bits - 2)
+    exact = row.jobs.step("shortfall", lambda total: add_rounded(one, total, drop, True), row.dot("norm", "w", "w"))
+    row.scalars["blend"] = row.narrow("blend", exact, bits)
 
 
-RULE = Rule(blend=shortfall)
+def sweep(lane: Lane) -> None:
+    bits, after, before = lane.design.update_bits, lane.subtract(), lane.vector("r")
+    blended = lane.times_scalar("blend", before, bits, before.time, narrow=True)
+    lane.move(lane.learn(lane.add("u", after, blended, bits - 2)))
+
+
+RULE = Rule(sweep, scalars=scalars)

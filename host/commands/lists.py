@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 
-from hebbcore.spec.design import RULES
+from hebbcore.spec.rules import RULES
 
 
 def rules(arguments: Namespace) -> None:
-    for name, summary in RULES.items():
-        print(f"{name:6} {summary}")
+    for name, rule in RULES.items():
+        print(f"{name:16} {rule.summary}")
 
 
 def boards(arguments: Namespace) -> None:

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hebbcore.spec.design import RULES, Design
+from hebbcore.spec.design import Design
 from hebbcore.spec.errors import DataError
 
 from ..progress import progress_bar
 from ..quantiser import Quantiser, table_room
 from .data import read
 
-DEFAULT_COMPONENTS = 8
+DEFAULT_RULES, DEFAULT_COMPONENTS = ("gha", "tied"), 8
 CYCLES = 15_000  # of samples, unless their number is given
 SAMPLES = (80, 1000)  # at least and at most
 
@@ -28,7 +28,9 @@ def sim(arguments: Namespace) -> int:
     X = read(path, arguments).values if path else _digits(given.inputs if given else 64)
     if given and X.shape[1] != given.inputs:
         raise DataError(f"{path} has {X.shape[1]} columns, but the design has {given.inputs} inputs")
-    designs = [given] if given else [Design(rule, X.shape[1], min(X.shape[1], DEFAULT_COMPONENTS)) for rule in RULES]
+    designs = (
+        [given] if given else [Design(rule, X.shape[1], min(X.shape[1], DEFAULT_COMPONENTS)) for rule in DEFAULT_RULES]
+    )
     failed = False
     for design in designs:
         core = Core(design)

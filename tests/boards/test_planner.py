@@ -9,6 +9,7 @@ from hebbcore.boards.catalogue import BOARDS, find_board
 from hebbcore.boards.planner import plan, usable_clocks
 from hebbcore.hdl.link.system import SerialCore
 from hebbcore.spec.errors import DesignError
+from hebbcore.spec.rules import RULES
 
 SONAR = Design("gha", 60, 27)
 ECP5, SMALL_ECP5, ICE40 = map(find_board, ("ecp5", "ulx3s-25f", "ice40"))
@@ -37,13 +38,17 @@ class Census:
         (Design("gha", 1, 1), ECP5, False),
         (Design("tied", 37, 11, data_bits=18, input_bits=14, pes=3, lanes=4), ECP5, False),
         (Design("gha", 784, 32, pes=2), ECP5, False),
+        (Design("oja", 60, 27, pes=2, lanes=3, batch=5, manual_rate=True), ECP5, False),
+        (Design("apex", 60, 27, pes=2, lanes=5, batch=5, monitor=True), ECP5, False),
+        (Design("hebb-decay", 9, 3, cubic=True, manual_rate=True), ECP5, False),
+        *((Design(rule, 16, 4), ICE40, False) for rule in RULES),
     ],
 )
 def test_the_plan_counts_what_the_gateware_holds(design, board, fill):
     chosen, census = plan(design, board, fill), Census()
     core = SerialCore(chosen.design, chosen.timing.fold.fabric, chosen.clock_hz, chosen.replay_rows)
     Fragment.get(core, census)
-    planned = [*estimate.rams(chosen.timing), estimate.replay_ram(chosen.timing, chosen.replay_rows)]
+    planned = estimate.rams(chosen.timing, chosen.replay_rows)
     assert census.rams == Counter(ram._replace(depth=max(ram.depth, 2)) for ram in planned)
     assert census.multipliers == chosen.resources.multipliers
     assert core.linked.core.period == chosen.to_dict()["cycles_per_sample"]
@@ -59,6 +64,11 @@ def test_sonar_fits_every_board_with_room_to_replay_it(board, rule):
         assert chosen.clock_hz in usable_clocks(board)
         assert chosen.to_dict()["lanes_busy"] >= 0.9
     assert full.samples_per_second >= usual.samples_per_second
+
+
+def test_a_design_gives_up_its_replay_memory_only_if_it_must():
+    assert plan(Design("untied", 16, 4), ICE40).replay_rows == 0
+    assert plan(Design("untied", 16, 4, input_bits=12, weight_bits=20), ICE40).replay_rows > 0
 
 
 def test_a_rate_gets_the_smallest_fold_that_keeps_up():

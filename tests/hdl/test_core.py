@@ -1,10 +1,9 @@
 """The generated Verilog against the golden model, in cocotb. The golden model knows nothing of folds, so that every
 fold equalling it means that all folds give the same bits."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
+from scripts import every_mode
 
 from hebbcore import Design, Settings
 from hebbcore.hdl.core import Core
@@ -12,14 +11,14 @@ from hebbcore.hdl.fabric import Fabric
 from hebbcore.sim.runner import simulate
 from hebbcore.sim.script import Script
 from hebbcore.spec.formats import PRESSURE_FULL, PRESSURE_STEP
-from hebbcore.spec.state import PROGRESS
-from signals import eventful, wild_state
+from signals import eventful
 
 PLAIN, FAST = Fabric(), Fabric(fast=True)
 SOFT, FAST_SOFT = Fabric(False, True, True, widest_front=1), Fabric(True, True, True)
 NARROW = {"input_bits": 12, "data_bits": 12, "weight_bits": 24, "update_bits": 5}
 WIDE = {"input_bits": 20, "data_bits": 18, "weight_bits": 30, "update_bits": 10}
 WIDEST = {"data_bits": 24, "update_bits": 12}
+EVERY_OPTION = {"batch": 3, "manual_rate": True, "monitor": True}
 
 
 def label(value):
@@ -57,32 +56,28 @@ def passes(design, fabric, script):
         (Design("gha", 7, 3, lanes=3, **WIDE), FAST),
         (Design("tied", 7, 3, lanes=3, **WIDE), SOFT),
         (Design("tied", 5, 2, lanes=2, **WIDEST), PLAIN),
+        (Design("gha", 5, 3, pes=2, lanes=2, **EVERY_OPTION), FAST),
+        (Design("tied", 3, 2, lanes=1, **EVERY_OPTION, **NARROW), SOFT),
+        (Design("hebb", 5, 2, lanes=2), FAST),
+        (Design("hebb-decay", 5, 2, lanes=2, manual_rate=True), PLAIN),
+        (Design("hebb-decay", 3, 2, lanes=2, cubic=True, batch=2), FAST_SOFT),
+        (Design("hebb-normalized", 5, 3, pes=2, lanes=2, **WIDE), FAST),
+        (Design("oja", 1, 1), FAST),
+        (Design("oja", 7, 4, pes=1, lanes=1), PLAIN),
+        (Design("oja", 7, 4, pes=3, lanes=4, **EVERY_OPTION), FAST),
+        (Design("sanger", 7, 3, pes=2, lanes=3), FAST),
+        (Design("apex", 7, 5, pes=2, lanes=3), FAST),
+        (Design("apex", 5, 3, lanes=1, batch=2, **NARROW), PLAIN),
+        (Design("rubner-tavan", 5, 5, pes=1, lanes=2, monitor=True), PLAIN),
+        (Design("untied", 5, 3, pes=2, lanes=2), FAST),
+        (Design("untied", 3, 2, lanes=1, **EVERY_OPTION), SOFT),
+        (Design("minor", 5, 4, pes=2, lanes=2), FAST),
+        (Design("minor", 3, 3, lanes=1, batch=2), PLAIN),
     ],
     ids=label,
 )
 def test_small_cores_in_every_mode(design, fabric):
-    script = Script(design)
-    script.stream(eventful(design, 130))
-    script.check()
-    learned = script.golden.read_state()
-    assert learned["clipped"] >= 2 and learned["blocks"] > 8
-
-    script.configure(Settings(learn=False))
-    script.stream(eventful(design, 60, seed=1)[-16:], stalls=0.6)
-    assert (script.golden.read_state().weights == learned.weights).all()
-
-    script.load(wild_state(design))
-    script.configure(Settings(screen=False, horizon=4095, block=3))
-    script.stream(eventful(design, 60, seed=2)[-24:])
-    script.check()
-    assert script.golden.read_state()["saturations"] or design.inputs < 3
-
-    smaller = replace(design.unfolded(), inputs=(design.inputs + 1) // 2, components=(design.components + 1) // 2)
-    script.select(smaller, seed=54321)
-    script.configure(Settings(screen=False, horizon=30))
-    script.stream(eventful(smaller, 60, seed=3)[-40:], stalls=0)
-    script.check()
-    passes(design, fabric, script)
+    passes(design, fabric, every_mode(design))
 
 
 @pytest.mark.parametrize(
@@ -111,7 +106,7 @@ def test_silence_outliers_and_restarts_reach_the_hardware():
     script.stream(X, stalls=0.05)
     state = script.golden.read_state()
     assert state["quiet"] and state["outliers"]
-    state.progress[list(PROGRESS).index("pressure")] = PRESSURE_FULL - 3 * PRESSURE_STEP
+    state["pressure"] = PRESSURE_FULL - 3 * PRESSURE_STEP
     script.load(state)
     noise = np.random.default_rng(0).integers(-1, 2, (12, 3))
     mean = state.mean >> 16

@@ -59,7 +59,7 @@ def test_the_lists(command, word, capsys):
     [
         ("fit absent.csv -k 1 -o m.npz", "absent.csv"),
         ("fit data.csv -k 4 -o m.npz", "components = 4 is more than inputs = 3"),
-        ("fit data.csv -k 1 -o nowhere/m.npz", "folder that exists"),
+        ("fit data.csv -k 1 -o nowhere/m.npz", "nowhere does not exist"),
         ("transform model.npz data.csv -o data.csv", "is also an input"),
         ("fit data.csv -k 1 -o row.csv", "names a data file"),
         ("fit data.csv -k 1 --on gold -o m.npz", "cannot open the serial port gold"),

@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 from hebbcore import PCA, DataWarning, load
 from hebbcore.spec.errors import DataError, DesignError
+from hebbcore.spec.rules import RULES
 from signals import angles, exact_axes, gaussian
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -52,7 +53,8 @@ def test_scale_and_offset_do_not_matter(factor, offset):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "middle", "size"), [(np.uint16, 32768, 4000), (np.uint8, 128, 25), (np.int32, 0, 1e6)]
+    ("dtype", "middle", "size"),
+    [(np.uint16, 32768, 4000), (np.uint16, 2048, 250), (np.uint8, 128, 25), (np.int32, 0, 1e6)],
 )
 @pytest.mark.parametrize("method", ["fit", "partial_fit"])
 def test_integer_types_neither_wrap_nor_lose_precision(dtype, middle, size, method):
@@ -87,10 +89,12 @@ def test_a_stream_that_outgrows_its_range_does_so_at_the_same_row_in_any_chunks(
     assert angles(whole.components_, exact_axes(X))[0] < 15
 
 
-def test_constant_data_gives_a_message_and_finite_results():
+@pytest.mark.usefixtures("unconverged")
+@pytest.mark.parametrize("rule", RULES)
+def test_constant_data_gives_a_message_and_finite_results(rule):
     ones = np.ones((50, 4))
     with pytest.warns(DataWarning, match="no variance"):
-        pca = PCA(2).fit(ones)
+        pca = PCA(2, rule=rule).fit(ones)
     assert (pca.explained_variance_ == 0).all() and not pca.resolved_.any() and (pca.mean_ == 1).all()
     assert (pca.transform(ones) == 0).all() and (pca.hotelling_t2(ones) == 0).all()
 
@@ -156,6 +160,16 @@ def test_it_behaves_as_an_estimator():
         ({"n_components": 9}, "components = 9 is more than inputs = 8"),
         ({"rule": "tide"}, "did you mean 'tied'"),
         ({"steps": 0}, "steps must be"),
+        ({"n_components": 1.5}, "components must be a whole number"),
+        ({"n_components": 0.9, "rule": "minor"}, "least variance"),
+        ({"batch": 0}, "batch must be"),
+        ({"learning_rate": -1}, "learning_rate must be above zero"),
+        ({"learning_rate": 1e-300}, "out of all proportion"),
+        ({"rate_decay": 0.99}, "needs a learning_rate"),
+        ({"tracking": 5}, "from 128 up"),
+        ({"tol": 0}, "tol must be"),
+        ({"weight_decay": 1}, "belongs to the rule hebb-decay"),
+        ({"cubic": True}, "belongs to the rule hebb-decay"),
         ({"input_range": (1, 1)}, "low below high"),
         ({"input_range": (0, 1)}, "every row is beyond"),
     ],

@@ -4,7 +4,7 @@ import numpy as np
 
 from hebbcore.spec import formats as f
 from hebbcore.spec.design import Design
-from hebbcore.spec.state import PROGRESS, State
+from hebbcore.spec.state import MATRICES, State, matrix_bits
 
 # One compiled virtual board serves most tests. Its lanes divide nothing.
 SMALL = Design("gha", 13, 5, pes=2, lanes=4)
@@ -47,9 +47,11 @@ def wild_state(design, seed=0):
     """Weights anywhere in their range, so that everything saturates, and a schedule that is about to run out."""
     rng = np.random.default_rng(seed)
     state = State.initial(design)
-    state.weights = rng.integers(-1 << (design.weight_bits - 1), 1 << (design.weight_bits - 1), state.weights.shape)
+    for name in MATRICES:
+        top = 1 << (matrix_bits(design, name) - 1)
+        setattr(state, name, rng.integers(-top, top, getattr(state, name).shape))
     state.power = rng.integers(0, 110 << f.POWER_FRACTION, design.components)
     state.mean = rng.integers(-1, 2, design.inputs) * rng.integers(1 << (design.input_bits + 14), size=design.inputs)
-    progress = {"level": design.input_bits, "blocks": (1 << f.BLOCKS_BITS) - 2, "position": (1 << 16) - 5}
-    state.progress = np.array([progress.get(name, 0) for name in PROGRESS])
+    state["level"], state["pressure"] = design.input_bits, 0
+    state["blocks"], state["position"] = (1 << f.BLOCKS_BITS) - 2, (1 << f.LONGEST_BLOCK) - 5
     return state

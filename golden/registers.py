@@ -1,0 +1,31 @@
+"""The registers, in forms that compiled code can use."""
+
+from collections import namedtuple
+from typing import Any
+
+from hebbcore.spec import formats as f
+from hebbcore.spec.design import Design
+from hebbcore.spec.state import COUNTS, PROGRESS, SETTINGS, Settings
+
+_IMPLIED = ("batch", "cubic", "caution", "headroom", "spare_bits", "first_rate")
+
+
+def _record(name: str, members: tuple[str, ...]) -> Any:
+    return namedtuple(name, members, module=__name__)
+
+
+Registers = _record("Registers", (*SETTINGS, *_IMPLIED))  # the settings, and what the design implies
+Places = _record("Places", (*PROGRESS, *COUNTS))
+AT = Places(*range(len(PROGRESS)), *range(len(COUNTS)))  # each number's place in the state's progress or counts
+
+
+def registers_of(design: Design, settings: Settings) -> Any:
+    return Registers(
+        **{name: int(getattr(settings, name)) for name in SETTINGS},
+        batch=design.batch,
+        cubic=design.cubic,
+        caution=f.caution(design.batch),
+        headroom=f.headroom(design.inputs),
+        spare_bits=f.spare_bits(design.inputs),
+        first_rate=f.first_rate(design.inputs, design.batch),
+    )

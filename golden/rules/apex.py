@@ -1,0 +1,39 @@
+"""Kung and Diamantaras's APEX: Oja's neuron, less what lateral weights c predict of it from the earlier outputs.
+
+y = w·x − c·y<;  w += η y (x − y w);  c += η y (y< − y c)
+
+The core's laterals learn twice as fast as that. At one rate w and c first grow together along the stronger components,
+far beyond the weights' range.
+"""
+
+import numpy as np
+
+from hebbcore.spec import formats as f
+
+from ..arithmetic import Widths
+from ..jit import inlined
+from ..rate import Pace
+from ..registers import Registers
+from ..row import Row, learn, less, with_laterals
+from .base import Floats, Rule
+
+
+def outputs(X: Floats, W: Floats, V: Floats) -> Floats:
+    """Each output in turn is w·x less the laterals' share of those before it: a triangular system."""
+    return np.asarray(np.linalg.solve(np.eye(len(W)) + np.tril(V, -1), W @ X.T).T, np.float64)
+
+
+def reference(X: Floats, W: Floats, V: Floats, rate: float) -> tuple[Floats, Floats]:
+    Y = outputs(X, W, V)
+    power = np.sum(Y * Y, axis=0)[:, None]
+    return W + rate * (Y.T @ X - power * W), V + rate * (np.tril(Y.T @ Y, -1) - power * V)
+
+
+@inlined
+def update(row: Row, y: int, pace: Pace, registers: Registers, widths: Widths) -> bool:
+    lost = less(row, row.x, y, row.w, widths) | learn(row.target, y, row.scratch, pace, widths)
+    lost |= less(row, row.outputs, y, row.v, widths, f.COARSE)
+    return learn(row.second_target, y, row.scratch, pace, widths, f.COARSE + 1) | lost
+
+
+RULE = Rule(reference, with_laterals, update, stiff=True)

@@ -1,0 +1,33 @@
+"""Hebb's rule with a decay: w += η (y x − γ w), or with the cube of each weight in place of w."""
+
+from ..arithmetic import Widths, round_shift, saturate
+from ..jit import inlined
+from ..rate import Pace
+from ..registers import Registers
+from ..row import Row, learn, on_sample
+from ..sweeps import copy
+from .base import Floats, Rule
+
+
+def reference(
+    X: Floats, W: Floats, V: Floats, rate: float, decay: float = 1.0, cubic: bool = False
+) -> tuple[Floats, Floats]:
+    Y = X @ W.T
+    return W + rate * (Y.T @ X - len(X) * decay * W ** (3 if cubic else 1)), V
+
+
+@inlined
+def update(row: Row, y: int, pace: Pace, registers: Registers, widths: Widths) -> bool:
+    lost = False
+    copy(row.w, row.scratch)
+    if registers.cubic:
+        for i, w in enumerate(row.w):
+            exact = round_shift(round_shift(int(w) * int(w), widths.data) * int(w), widths.data - 4)
+            row.scratch[i] = saturate(exact, widths.data)
+            lost |= row.scratch[i] != exact
+    leaking = Pace(pace.slowness - pace.leak, pace.share, pace.boldest, 0, 0, pace.batched)
+    lost |= learn(row.target, pace.decay, row.scratch, leaking, widths, sign=-1)
+    return learn(row.target, y, row.x, pace, widths) | lost
+
+
+RULE = Rule(reference, on_sample, update, stiff=True, leaks=True)

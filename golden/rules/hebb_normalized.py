@@ -1,0 +1,30 @@
+"""Hebb's rule, then w /= ‖w‖. Each row sees what the earlier ones leave.
+
+The core has no divider. With each update it takes one Newton step toward unit length, from the length before it.
+"""
+
+import numpy as np
+
+from ..arithmetic import Widths
+from ..jit import inlined
+from ..rate import Pace
+from ..registers import Registers
+from ..row import Row, correct, learn, on_residual
+from .base import Floats, Rule, unit_rows
+
+
+def reference(X: Floats, W: Floats, V: Floats, rate: float) -> tuple[Floats, Floats]:
+    change = np.empty_like(W)
+    for j, w in enumerate(W):
+        y = X @ w
+        change[j] = y @ X
+        X = X - np.outer(y, w)
+    return unit_rows(W + rate * change), V
+
+
+@inlined
+def update(row: Row, y: int, pace: Pace, registers: Registers, widths: Widths) -> bool:
+    return correct(row, row.w, True, pace, widths) | learn(row.target, y, row.before, pace, widths)
+
+
+RULE = Rule(reference, on_residual, update)

@@ -1,0 +1,37 @@
+"""Minor components by anti-Hebbian learning: w −= η y (x − y w), with the rows kept orthonormal in order.
+
+The core spreads Gram–Schmidt over the samples. The rows take turns: those up to the one whose turn it is step toward
+unit length, and those after it lose their part along that one.
+"""
+
+import numpy as np
+
+from ..arithmetic import Widths
+from ..jit import inlined
+from ..rate import Pace
+from ..registers import Registers
+from ..row import Row, correct, learn, on_residual
+from ..sweeps import copy
+from . import gha
+from .base import Floats, Rule
+
+
+def reference(X: Floats, W: Floats, V: Floats, rate: float) -> tuple[Floats, Floats]:
+    basis, triangle = np.linalg.qr(gha.reference(X, W, V, -rate)[0].T)
+    return (basis * np.sign(np.diag(triangle))).T, V
+
+
+@inlined
+def probe(row: Row, widths: Widths) -> tuple[int, int]:
+    projected = on_residual(row, widths)
+    if row.leads:
+        copy(row.w, row.carried)
+    return projected
+
+
+@inlined
+def update(row: Row, y: int, pace: Pace, registers: Registers, widths: Widths) -> bool:
+    return correct(row, row.carried, row.leads, pace, widths) | learn(row.target, y, row.after, pace, widths, sign=-1)
+
+
+RULE = Rule(reference, probe, update, stiff=True, turns=True)

@@ -1,0 +1,13 @@
+"""Oja's subspace rule: w += η y (x − Wᵀy). With one row it is his neuron."""
+
+from ..row import on_sample
+from . import gha
+from .base import Floats, Rule
+
+
+def reference(X: Floats, W: Floats, V: Floats, rate: float) -> tuple[Floats, Floats]:
+    Y = X @ W.T
+    return W + rate * Y.T @ (X - Y @ W), V
+
+
+RULE = Rule(reference, on_sample, gha.update, returns=True)

@@ -1,0 +1,30 @@
+"""Rubner and Tavan's network: normalised Hebbian weights, and anti-Hebbian ones between the outputs.
+
+y = w·x − c·y<;  w += η y x, then w /= ‖w‖;  c += η y y<.  Their lateral weights u are −c.
+"""
+
+import numpy as np
+
+from hebbcore.spec import formats as f
+
+from ..arithmetic import Widths
+from ..jit import inlined
+from ..rate import Pace
+from ..registers import Registers
+from ..row import Row, correct, learn, with_laterals
+from . import apex
+from .base import Floats, Rule, unit_rows
+
+
+def reference(X: Floats, W: Floats, V: Floats, rate: float) -> tuple[Floats, Floats]:
+    Y = apex.outputs(X, W, V)
+    return unit_rows(W + rate * Y.T @ X), V + rate * np.tril(Y.T @ Y, -1)
+
+
+@inlined
+def update(row: Row, y: int, pace: Pace, registers: Registers, widths: Widths) -> bool:
+    lost = correct(row, row.w, True, pace, widths) | learn(row.target, y, row.x, pace, widths)
+    return learn(row.second_target, y, row.outputs, pace, widths, f.COARSE) | lost
+
+
+RULE = Rule(reference, with_laterals, update, care=2)

@@ -1,0 +1,15 @@
+"""Sanger's rule: as `gha`, but every row projects the whole sample."""
+
+import numpy as np
+
+from ..row import on_sample
+from . import gha
+from .base import Floats, Rule
+
+
+def reference(X: Floats, W: Floats, V: Floats, rate: float) -> tuple[Floats, Floats]:
+    Y = X @ W.T
+    return W + rate * (Y.T @ X - np.tril(Y.T @ Y) @ W), V
+
+
+RULE = Rule(reference, on_sample, gha.update)

@@ -1,0 +1,41 @@
+"""Backpropagation through a linear autoencoder with an encoder v and a decoder w: Souza Filho et al.'s method A.
+
+y = v·x;  e = r − y w;  w += η y e;  v += η (w·e) x
+
+Only the product of their lengths is fixed, and noise makes w grow until it would saturate. So the core also holds w to
+unit length, which makes w·e equal w·r − y.
+"""
+
+import numpy as np
+
+from hebbcore.spec import formats as f
+
+from ..arithmetic import Widths, round_shift, saturate
+from ..jit import inlined
+from ..rate import Pace
+from ..registers import Registers
+from ..row import Row, correct, learn
+from ..sweeps import dot, project
+from .base import Floats, Rule
+
+
+def reference(X: Floats, W: Floats, V: Floats, rate: float) -> tuple[Floats, Floats]:
+    Y = X @ V.T
+    errors = X @ W.T - Y @ np.triu(W @ W.T)  # w·e, for every sample and row
+    return W + rate * (Y.T @ X - np.tril(Y.T @ Y) @ W), V + rate * errors.T @ X
+
+
+@inlined
+def encode(row: Row, widths: Widths) -> tuple[int, int]:
+    return project(row.second, row.x, row.v, widths)[0], project(row.weights, row.x, row.w, widths)[1]
+
+
+@inlined
+def update(row: Row, y: int, pace: Pace, registers: Registers, widths: Widths) -> bool:
+    exact = round_shift(dot(row.w, row.before), widths.data - 2 + f.COARSE) - y
+    error = saturate(exact, widths.data)
+    lost = correct(row, row.w, True, pace, widths) | learn(row.target, y, row.after, pace, widths)
+    return learn(row.second_target, error, row.x, pace, widths) | lost | (error != exact)
+
+
+RULE = Rule(reference, encode, update, stiff=True)

@@ -1,0 +1,78 @@
+"""Elements in a chain, each on a ring: for rules in which a row needs only what the rows before it have made."""
+
+from typing import Any
+
+from amaranth import Cat, Module, Mux, Signal
+
+from .element import JOB_TIME, Element
+from .fold import Fold
+from .pipeline import Metronome, Tap
+from .ring import MOST_RETIMING, Latencies, Ring
+
+
+class RingElement(Element):
+    """Hands each job and its vectors on, `transit` cycles after it took them."""
+
+    def _sources(self) -> dict[str, list[Any]]:
+        self._entering = Tap(Signal(name="entering", reset_less=True), JOB_TIME + 1, self._fold.chunks)
+        self._returned = Signal(self.vectors, name="returned")
+        entering = self._spread("entering", self._entering)
+        return {
+            name: [Mux(*choice) for choice in zip(entering, self.i_vectors[name], self._returned[name], strict=False)]
+            for name, _ in self.vectors
+        }
+
+    def _schedule(self, origin: int) -> None:
+        fold, (scalars, reuse) = self._fold, self._update_latencies()
+        retiming = MOST_RETIMING if fold.fabric.fast else 0
+        self.latencies = Latencies(scalars, self._banks["w"][0].times["after"], reuse, retiming)
+        self.ring = Ring.fit(fold.chunks, fold.rows, self.latencies, fold.least_period)
+        self._period = Metronome(self.m, self.ring.period, origin)
+        self._feed_lanes()
+        self._circulate()
+
+    def _leaving(self) -> dict[str, Tap]:
+        """Each vector as the row leaves it."""
+        lanes, lap, hand_on = self._banks["w"], self.ring.lap_cycles, self._rule.hand_on
+        leaving = {"r": Tap(Cat(lane.after for lane in lanes), self.ring.start + lanes[0].times["after"])}
+        for name in self._rule.carries:
+            time, group = lap - (name in hand_on), "v" if name == "outputs" else "w"
+            taps = [Tap(value, time) for value in self._wait(name, self._row.vectors[name], time, "lap_cycles", group)]
+            taps = hand_on[name](self._row, taps) if name in hand_on else taps
+            leaving[name] = Tap(Cat(tap.value for tap in taps), taps[0].time)
+        return leaving
+
+    def _circulate(self) -> None:
+        """Bring each job and its vectors round to the next row, or hand them on."""
+        m, jobs, own, lap = self.m, self._jobs, self._own, self.ring.lap_cycles
+        job, valid, last = (jobs.at(tap, lap + JOB_TIME) for tap in (self._job, self._valid, self._last))
+        following = Signal(self._fold.job)
+        m.d.comb += [following.eq(job), following.row.eq(job.row + 1)]
+        with m.If(jobs.metronome.strobe(JOB_TIME)):
+            m.d.sync += [
+                self._job.value.eq(Mux(self.i_valid, self.i_job, following)),
+                self._valid.value.eq(self.i_valid | (valid & ~last)),
+                self._entering.value.eq(self.i_valid),
+            ]
+        hop = int(self._fold.fabric.fast)
+        self.transit = self._fold.rows * lap + hop
+        self.o_valid, self.o_job = own.at(Tap(valid & last, 0, control=True), hop), own.at(Tap(following, 0), hop)
+        self.o_vectors = Signal(self.vectors)
+        for name, tap in self._leaving().items():
+            m.d.comb += [self._returned[name].eq(own.at(tap, lap)), self.o_vectors[name].eq(own.at(tap, lap + hop))]
+
+
+def chain(m: Module, fold: Fold, access: Any, valid: Any, job: Any, vector: Any) -> list[Element]:
+    """The first element takes `vector` as the sample and as the residual; other vectors start from zero."""
+    elements: list[Element] = []
+    origin, vectors = 0, None
+    for index in range(fold.pes):
+        element = m.submodules[f"element_{index}"] = RingElement(fold, access, index, origin)
+        m.d.comb += [element.i_valid.eq(valid), element.i_job.eq(job)]
+        if vectors is None:
+            m.d.comb += [element.i_vectors[name].eq(vector) for name, _ in element.vectors if name in ("r", "x")]
+        else:
+            m.d.comb += element.i_vectors.eq(vectors)
+        valid, job, vectors, origin = element.o_valid, element.o_job, element.o_vectors, origin + element.transit
+        elements.append(element)
+    return elements

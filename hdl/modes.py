@@ -1,0 +1,50 @@
+"""The front end's part in the training modes. Each function returns its fields of the next sample's record.
+
+A pulse on `advance` says that the sample is learned.
+"""
+
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Signal
+
+from hebbcore.spec import formats as f
+from hebbcore.spec.design import Design
+
+from .pipeline import Pipeline, Tap
+
+
+def count_batch(m: Module, design: Design, progress: dict[str, Signal], settings: Any, advance: Any) -> dict[str, Any]:
+    """Whether the sample ends a batch, and whose turn it is; the turn passes on with each batch."""
+    fields: dict[str, Any] = {}
+    applies, last_turn = Signal(name="applies", reset_less=True), Signal(name="last_turn", reset_less=True)
+    if (batched := progress.get("batched")) is not None:
+        fields["applies"] = applies
+        m.d.sync += applies.eq(batched == design.batch - 1)
+        with m.If(advance):
+            m.d.sync += batched.eq(Mux(applies, 0, batched + 1))
+    if (turn := progress.get("turn")) is not None:
+        fields["turn"] = turn
+        m.d.sync += last_turn.eq(turn + 1 >= settings.active_components)
+        with m.If(advance & fields.get("applies", 1)):
+            m.d.sync += turn.eq(Mux(last_turn, 0, turn + 1))
+    return fields
+
+
+def given_rate(m: Module, progress: dict[str, Signal], settings: Any, advance: Any, gain: Any) -> dict[str, Any]:
+    """Subtracting from a floating-point number's bits halves it at even intervals. It stops short of zero."""
+    rate = progress["rate"]
+    exponent, mantissa = rate[f.POWER_FRACTION :], rate[: f.POWER_FRACTION][1 - f.RATE_MANTISSA :]
+    given, decayed = Signal(name="given", reset_less=True), Signal.like(rate, name="decayed", reset_less=True)
+    m.d.sync += [given.eq(exponent.any()), decayed.eq(rate - Mux(exponent[1:].any(), settings.rate_step, 0))]
+    with m.If(advance):
+        m.d.sync += rate.eq(decayed)
+    share = Mux(given, Cat(mantissa, Const(1, 1)), 1 << f.RATE_MANTISSA)
+    return {"given": given, "inverse": f.RATE_BIAS - exponent, "share": share, "gain": Mux(given, 0, gain)}
+
+
+def leak(pipe: Pipeline, design: Design, settings: Any, exponent: Tap, excess: Tap) -> dict[str, Any]:
+    """hebb-decay's γ, relative to the sample's scale."""
+    scale, bits = settings.decay[f.DECAY_FRACTION :], design.data_bits
+    given = pipe.step("given_leak", lambda e: scale - e.shift_left(1) - bits, exponent)
+    levelled = pipe.step("levelled_leak", lambda e: bits - 2 * (1 + f.COARSE) - e.shift_left(1), excess)
+    return {"leak": Mux(scale.any(), given.value, levelled.value), "decay": settings.decay[: f.DECAY_FRACTION]}

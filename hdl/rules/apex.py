@@ -1,0 +1,51 @@
+"""APEX: y = w·x − c·y<;  w += η y (x − y w);  c += 2η y (y< − y c). Three multiplies per weight and per lateral.
+
+The earlier outputs travel as a vector, into which each row writes its own.
+"""
+
+from amaranth import Mux, Signal
+
+from hebbcore.spec import formats as f
+
+from ..lane import Lane
+from ..pipeline import Tap
+from ..row import Row
+from .base import Rule
+
+
+def inhibit(row: Row, term: Tap) -> Tap:
+    lateral = row.products("lateral", "v", "outputs")
+    return row.pipes.stream.step("inhibited", lambda a, b: a - b.shift_left(f.COARSE), term, lateral)
+
+
+def write_output(row: Row, outputs: list[Tap]) -> list[Tap]:
+    jobs, time = row.jobs, outputs[0].time
+    # Counts down from the row's number by a chunk at a time, so that it names the lane when their chunk has come.
+    place = Signal(range(-len(outputs) * row.fold.chunks, row.fold.pes * row.fold.rows), name="place", reset_less=True)
+    begins = jobs.metronome.strobe(time - 1)
+    jobs.m.d.sync += place.eq(Mux(begins, jobs.at(row.job, time - 1).row, place - len(outputs)))
+    y = jobs.held(row.y, time)
+    return [
+        row.pipes.second.step(f"written_{n}", lambda value, n=n: Mux(place == n, y, value), tap)
+        for n, tap in enumerate(outputs)
+    ]
+
+
+def sweep(lane: Lane) -> None:
+    lane.subtract()
+    lane.move(lane.learn(lane.less("x")))
+
+
+def lateral_sweep(lane: Lane) -> None:
+    lane.move(lane.learn(lane.less("outputs", f.COARSE), coarse=f.COARSE + 1))
+
+
+RULE = Rule(
+    sweep,
+    lateral_sweep,
+    projects=("w", "x"),
+    carries=("x", "outputs"),
+    project=inhibit,
+    hand_on={"outputs": write_output},
+    stiff=True,
+)

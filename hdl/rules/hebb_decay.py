@@ -1,0 +1,32 @@
+"""Hebb's rule with a decay: w += η (y x − γ w), or − γ w³. Four multiplies per weight, or six."""
+
+from amaranth import Cat, Const
+
+from ..arithmetic import add_rounded
+from ..lane import Lane
+from ..multiplier import multiply
+from ..pipeline import Tap
+from ..row import Row
+from .base import Rule
+
+
+def scalars(row: Row) -> None:
+    gamma = row.jobs.step("gamma", lambda s: Cat(s.decay, Const(1, 2)).as_signed(), row.sample)
+    row.step("decay", gamma, row.jobs.step("leaking", lambda a, s: a - s.leak, row.rate.slowness, row.sample))
+
+
+def cube(lane: Lane, w: Tap) -> Tap:
+    bits, zero = lane.design.data_bits, Const(0, 1)
+    exact = multiply(lane.pipe, "square", w, w)
+    square = lane.pipe.step("w_squared", lambda p: add_rounded(zero, p, bits)[:bits].as_signed(), exact)
+    return lane.add("cube", Tap(zero), multiply(lane.pipe, "cube", square, w), bits - 4)
+
+
+def sweep(lane: Lane) -> None:
+    after, w = lane.subtract(), lane.vector("w")
+    decaying = cube(lane, w) if lane.design.cubic else lane.pipe.delay(w, after.time - w.time)
+    hebbian = lane.learn(lane.vector("x", decaying.time))
+    lane.move(lane.learn(decaying, "decay", subtract=True), hebbian)
+
+
+RULE = Rule(sweep, projects=("w", "x"), carries=("x",), scalars=scalars, stiff=True, leaks=True)

@@ -1,0 +1,30 @@
+"""Minor components: w −= η y r, and a step of Gram–Schmidt. Five multiplies per weight.
+
+A probe travels with the residual. Each row up to the one whose turn it is replaces it with its own weights.
+"""
+
+from amaranth import Mux
+
+from ..lane import Lane
+from ..pipeline import Tap
+from ..row import Row
+from .base import Rule
+
+
+def replace_probe(row: Row, term: Tap) -> Tap:
+    row.scalars["leads"] = row.jobs.step("leads", lambda j: j.row <= j.sample.turn, row.job)
+    own = Tap(row.jobs.held(row.scalars["leads"], row.vectors["w"][0].time), row.vectors["w"][0].time)
+    pairs = enumerate(zip(row.vectors["w"], row.vectors["probe"], strict=True))
+    row.vectors["probe"] = [row.pipes.stream.step(f"own_probe_{n}", Mux, own, *pair) for n, pair in pairs]
+    return term
+
+
+def scalars(row: Row) -> None:
+    row.correct("probe", row.scalars["leads"])
+
+
+def sweep(lane: Lane) -> None:
+    lane.move(lane.learn(lane.subtract(), subtract=True), correct="probe")
+
+
+RULE = Rule(sweep, carries=("probe",), project=replace_probe, scalars=scalars, stiff=True)

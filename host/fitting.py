@@ -1,0 +1,165 @@
+"""Teaching a core a whole table, in shuffled epochs."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+
+from hebbcore.spec.errors import DataError
+from hebbcore.spec.learner import Learner
+from hebbcore.spec.rules import RULES
+from hebbcore.spec.state import PROGRESS, SETTINGS, State, lacking
+
+from .model import Model, components, landmark
+from .progress import progress_bar
+from .quantiser import Quantiser
+from .spectrum import AIMED, TOLERATED, Comparison, Spectrum
+from .troubles import STALLED, TROUBLES, warn
+
+ROUNDS = tuple(1 << bits for bits in range(15, 27, 2))  # total steps after each round, when training until converged
+MOST_UPDATES = 1 << 36  # no further round starts that would take the run past this
+
+EPOCH_BATCHES = 10  # an epoch of constructive training is at least this many batches,
+LEAST_EPOCH = 2048  # and this many samples
+TRIAL_ROWS = 4096  # of a table too long to be measured whole
+ANNEALING_STEPS = 1 << 16  # of each row. The core does not move on while the rate is still raised.
+
+
+@dataclass(frozen=True)
+class Table:
+    samples: NDArray[np.int32]
+    inside: NDArray[np.bool_]  # the rows that are within the input range
+    spectrum: Spectrum
+
+    @classmethod
+    def of(cls, X: NDArray[Any], quantiser: Quantiser) -> Self:
+        samples = quantiser(X)
+        inside = quantiser.reach(samples) < 1
+        if not inside.any():
+            raise DataError("every row is beyond the input range; widen `input_range`, or leave it out")
+        if not inside.all():
+            lost = f"{np.sum(~inside)} of {len(X)} rows, first row {np.argmin(inside)},"
+            warn(f"{lost} lie far beyond the input range and are not learned")
+        spectrum = Spectrum.of(samples if inside.all() else samples[inside])
+        if spectrum.values[0] == 0:
+            warn("the data has no variance, so its components mean nothing")
+        return cls(samples, inside, spectrum)
+
+    def compare(self, model: Model) -> Comparison:
+        return self.spectrum.compare(components(model.state), RULES[model.design.rule].finds)
+
+
+def fit_table(learner: Learner, model: Model, table: Table, held_out: NDArray[np.int32] | None = None) -> Model:
+    """Train the rows of `model` that are not frozen.
+
+    Screening is off: shuffled silence does no harm, and the quantiser's range has already set outliers apart.
+    """
+    first = model.state["frozen"]
+    learner.write_state(model.state)
+    model = replace(model, settings=replace(model.settings, screen=False))
+    model = _in_turn(learner, model, table, held_out) if model.recipe.constructive else _together(learner, model, table)
+
+    found = table.compare(model)
+    converged = found.within(TOLERATED, first) and RULES[model.design.rule].finds != "nothing"
+    if not converged:
+        warn(_shortfall(model, found, first), ConvergenceWarning)
+        if model.state["saturations"]:  # in a run that ends right, they only show in the counts
+            warn(f"{model.state['saturations']:,} {TROUBLES['saturations']}")
+    # What is kept needs no monitor, and learns with all of its rows if it is given a stream.
+    design = replace(model.design, monitor=False)
+    for name in ("frozen", *(PROGRESS.keys() & lacking(design))):
+        model.state[name] = 0
+    model.state["clipped"] = int(np.sum(~table.inside))  # rows, however often each was presented
+    return replace(
+        model,
+        design=design,
+        rows=len(table.samples),
+        variances=found.variances,
+        resolved=found.resolved,
+        converged=converged,
+        total_variance=float(table.spectrum.values.sum()),
+        landmarks=np.array([landmark(model.state)] * 2),
+    )
+
+
+def grown(model: Model, larger: Model) -> Model:
+    """`larger`, which is new, with the mean and the rows of `model`, and those rows frozen."""
+    state: State = larger.state
+    old = model.design.components
+    state.weights[:old], state.second[:old, : model.design.second_columns] = model.state.weights, model.state.second
+    state.mean, state.previous = model.state.mean.copy(), model.state.previous.copy()
+    state.power[:old] = model.state.power
+    for name in ("level", "pressure"):
+        state[name] = model.state[name]
+    state["frozen"] = old
+    return replace(larger, component_steps=model.component_steps)
+
+
+def _rounds(model: Model) -> list[int]:
+    if model.recipe.steps:
+        return [int(model.recipe.steps)]
+    if RULES[model.design.rule].finds == "nothing":
+        return [ROUNDS[0]]
+    weights = model.design.inputs * model.design.components
+    return [total for total in ROUNDS if total * weights <= MOST_UPDATES] or [ROUNDS[0]]
+
+
+def _together(learner: Learner, model: Model, table: Table) -> Model:
+    """All rows at once. Each round anneals toward its own end, and the next raises the rate again."""
+    first = model.state["frozen"]
+    for number, total in enumerate(_rounds(model)):
+        settings = replace(model.settings, horizon=model.recipe.horizon(int(total * table.inside.mean())))
+        learner.configure(settings)
+        with progress_bar("learning", total, "steps", model.steps) as bar:
+            for count in learner.replay(table.samples, total - model.steps, model.seed + number):
+                bar.update(count)
+        model = replace(model, settings=settings, state=learner.read_state(), steps=total, component_steps=[])
+        if model.stalled or table.compare(model).within(AIMED, first):
+            break
+    return model
+
+
+def _in_turn(learner: Learner, model: Model, table: Table, held_out: NDArray[np.int32] | None) -> Model:
+    """One row at a time. The core decides when to move on; the host only presents each epoch's rows."""
+    samples, batch, most = table.samples, model.design.batch, SETTINGS["epoch"]
+    unit = len(samples) if batch == 1 and len(samples) <= TRIAL_ROWS else batch
+    epoch = min(-(-max(LEAST_EPOCH, EPOCH_BATCHES * batch) // unit), most // unit) * unit
+    if held_out is None:  # errors of the same rows can be compared; those of different rows cannot
+        held_out = samples[: 0 if epoch % len(samples) == 0 else None : -(-len(samples) // TRIAL_ROWS)]
+    if len(held_out) > SETTINGS["trial"]:
+        raise DataError(f"the core measures at most {SETTINGS['trial']:,} held-out rows, not {len(held_out):,}")
+    model = replace(model, settings=replace(model.settings, horizon=model.recipe.horizon(ANNEALING_STEPS)))
+    tolerance = model.recipe.tolerance
+    learner.configure(replace(model.settings, epoch=epoch, trial=len(held_out), tolerance=tolerance, constructive=True))
+
+    row, budget, done = model.state["frozen"], _rounds(model)[-1], 0
+    steps = (model.component_steps + [0] * model.design.components)[: model.design.components]
+    with progress_bar("learning", len(steps), "components", row) as bar:
+        while row < len(steps) and done < budget:
+            count = sum(learner.replay(samples, min(epoch, budget - done), model.seed + done // epoch))
+            if count == epoch:
+                learner.feed(held_out)
+            steps[row], done = steps[row] + count, done + count
+            moved = learner.read_register("frozen") - row
+            bar.update(moved)
+            row += moved
+    return replace(model, state=learner.read_state(), steps=done, component_steps=steps)
+
+
+def _shortfall(model: Model, found: Comparison, first: int) -> str:
+    if RULES[model.design.rule].finds == "nothing":
+        return f"{model.design.rule} does not converge to principal components; it is there to show why not"
+    degrees = found.degrees[first:][found.strong[first:]]
+    remedy = "Give more steps."
+    if model.stalled:
+        remedy = STALLED
+    elif model.state["converged"]:
+        remedy = "Every component met the stopping rule; a smaller tol trains each for longer."
+    elif model.recipe.tracking or model.recipe.learning_rate:
+        remedy = "Give more steps, or leave the rate to anneal by itself."
+    return (
+        f"not converged after {model.steps:,} steps: the components are {degrees.mean():.2g}° from the exact ones on "
+        f"average, and {degrees.max():.2g}° at worst. {remedy}"
+    )

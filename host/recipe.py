@@ -1,0 +1,103 @@
+"""How the user wants a core trained, and the register values that stand for it."""
+
+import math
+from dataclasses import dataclass, replace
+from numbers import Integral, Real
+
+from hebbcore.spec import formats as f
+from hebbcore.spec.design import Design
+from hebbcore.spec.errors import DesignError
+from hebbcore.spec.state import SETTINGS, Settings, horizon_for
+
+from .quantiser import Quantiser
+
+TRACKED_SAMPLES = 3072  # what `tracking=True` stands for
+LEAST_TRACKED = 128  # the automatic rate is never higher than one over this
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The estimators' parameters of the same names."""
+
+    steps: int | None = None
+    learning_rate: float | None = None
+    rate_decay: float = 1.0
+    tracking: bool | int = False
+    constructive: bool = False
+    tol: float = 2.0**-Settings.tolerance
+    weight_decay: float | None = None
+
+    def __post_init__(self) -> None:
+        def positive(value: object) -> bool:
+            return isinstance(value, Real) and 0 < float(value) < math.inf
+
+        def whole(value: object, least: int) -> bool:
+            return isinstance(value, Integral) and int(value) >= least
+
+        for name, good, wanted in (
+            ("steps", self.steps is None or whole(self.steps, 1), "a whole number above zero, or None"),
+            ("learning_rate", self.learning_rate is None or positive(self.learning_rate), "above zero, or None"),
+            ("rate_decay", positive(self.rate_decay) and 0.75 <= self.rate_decay <= 1, "from 0.75 to 1"),
+            (
+                "tracking",
+                self.tracking in (False, True) or whole(self.tracking, LEAST_TRACKED),
+                f"True, False, or a number of samples from {LEAST_TRACKED} up",
+            ),
+            ("constructive", self.constructive in (False, True), "True or False"),
+            ("tol", positive(self.tol) and self.tol < 1, "between 0 and 1"),
+            ("weight_decay", self.weight_decay is None or positive(self.weight_decay), "above zero, or None"),
+        ):
+            if not good:
+                raise DesignError(f"{name} must be {wanted}; not {getattr(self, name)!r}")
+        if self.rate_decay != 1 and self.learning_rate is None:
+            raise DesignError("rate_decay needs a learning_rate to start from; the automatic rate anneals by itself")
+
+    def needs(self, design: Design) -> Design:
+        """`design` with the capabilities that this recipe uses, and no others."""
+        if self.weight_decay is not None and design.rule != "hebb-decay":
+            raise DesignError(f"weight_decay belongs to the rule hebb-decay; {design.rule} has no decay")
+        return replace(design, manual_rate=self.learning_rate is not None, monitor=bool(self.constructive))
+
+    def settings(self, design: Design, quantiser: Quantiser) -> Settings:
+        """For an endless stream."""
+        tracked = TRACKED_SAMPLES if self.tracking == 1 else self.tracking
+        # A power stands for one and a half blocks; one batch is one step of the decay.
+        block = min(round(math.log2(tracked / 1.5)), f.LONGEST_BLOCK) if tracked else f.LONGEST_BLOCK
+        rate_step = round(-math.log2(self.rate_decay) / design.batch * (1 << f.POWER_FRACTION))
+        decay = 0
+        if self.weight_decay is not None:
+            exponent = _power_exponent(design, quantiser)
+            decay = _packed("weight_decay", self.weight_decay, exponent - 1, f.DECAY_FRACTION)
+        return Settings(block=block, rate_step=rate_step, decay=decay)
+
+    def rate(self, design: Design, quantiser: Quantiser) -> int:
+        """The `rate` register at the start. The chip sums a batch's updates, so it is given the rate of their mean."""
+        if self.learning_rate is None:
+            return 0
+        exponent = f.RATE_BIAS - _power_exponent(design, quantiser)
+        kept = f.RATE_MANTISSA - 1
+        return _packed("learning_rate", self.learning_rate / design.batch, exponent, kept) << (f.POWER_FRACTION - kept)
+
+    def horizon(self, steps: int) -> int:
+        """For a run of that length. Only the automatic rate anneals."""
+        return 0 if self.tracking or self.learning_rate else horizon_for(steps)
+
+    @property
+    def tolerance(self) -> int:
+        return min(round(-math.log2(self.tol)), SETTINGS["tolerance"])
+
+
+def _power_exponent(design: Design, quantiser: Quantiser) -> int:
+    """A variance of one in the user's units is 2 to this, in the units of the core's powers."""
+    return 2 * (round(math.log2(quantiser.gain)) + f.power_scale(design.data_bits))
+
+
+def _packed(name: str, value: float, shift: int, fraction_bits: int) -> int:
+    """The exponent, plus `shift`, above the fraction."""
+    mantissa, exponent = math.frexp(value)
+    packed = ((exponent + shift) << fraction_bits) + round((2 * mantissa - 1) * (1 << fraction_bits))
+    if not 2 <= packed >> fraction_bits < 1 << f.POWER_EXPONENT_BITS:
+        raise DesignError(
+            f"{name} is out of all proportion to the variance of this data; leave it out to have it chosen"
+        )
+    return packed

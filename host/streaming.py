@@ -1,0 +1,89 @@
+"""Teaching a core a stream, once and in order."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+
+from hebbcore.spec.design import Design
+from hebbcore.spec.learner import Learner
+from hebbcore.spec.rules import RULES
+
+from .model import Model, landmark
+from .progress import progress_bar
+from .ranging import Ranger, follow_range
+from .recipe import Recipe
+from .spectrum import TIE, WEAKEST
+from .troubles import STALLED, TROUBLES, warn
+
+CHANCE_SILENCE = 0.02  # the share of rows that can look silent in an ordinary stream of few columns
+FIRST_LANDMARK = 256  # steps; there is another whenever they have doubled
+SETTLED_DEGREES = 4.0  # since the landmark before last. In a steady stream that is about twice the error that is left.
+DRIFT = 0.2  # a move of the mean since then, in the components' standard deviations, that chance does not explain
+DRIFT_STEPS = 2048  # in a stream of at least this length
+
+
+def with_recipe(model: Model, design: Design, recipe: Recipe) -> Model:
+    """`model`, to be trained from here on as `recipe` says. A given rate starts again only if it has been changed."""
+    state = model.state.copy()
+    if recipe.learning_rate != model.recipe.learning_rate:
+        state["rate"] = recipe.rate(design, model.quantiser)
+    settings = replace(
+        recipe.settings(design, model.quantiser), horizon=0 if recipe.tracking else model.settings.horizon
+    )
+    return replace(model, design=design, recipe=recipe, settings=settings, state=state)
+
+
+def continue_stream(learner: Learner, model: Model, X: NDArray[Any], ranger: Ranger) -> Model:
+    """The result does not depend on how the stream was cut into calls."""
+    before, samples = (model, model.quantiser(X)) if model.window is None else follow_range(model, X, ranger)
+    learner.write_state(before.state)
+    learner.configure(before.settings)
+    steps, landmarks = before.steps, before.landmarks
+    with progress_bar("learning", len(samples), "rows") as bar:
+        while len(samples):
+            due = max(1 << steps.bit_length(), FIRST_LANDMARK)
+            piece, samples = np.split(samples, [min(learner.piece, due - steps)])
+            learner.feed(piece)
+            bar.update(len(piece))
+            steps += len(piece)
+            if steps == due:
+                landmarks = np.array([landmarks[1], landmark(learner.read_state())])
+    after = replace(before, state=learner.read_state(), rows=model.rows + len(X), steps=steps, landmarks=landmarks)
+    after, drifting = _judged(after)
+    _report(before, after, drifting)
+    return after
+
+
+def _judged(model: Model) -> tuple[Model, bool]:
+    """A stream has no exact answer, so it is held against its own past. Also return whether its mean has drifted."""
+    finds, variances = RULES[model.design.rule].finds, model.running_variances
+    now, then = landmark(model.state), model.landmarks[0]
+    kin = (finds == "subspace") | (np.abs(variances - variances[:, None]) <= TIE * variances[:, None])
+    settled = np.sum(np.square(now[:-1] @ then[:-1].T) * kin, axis=1) >= np.cos(np.radians(SETTLED_DEGREES)) ** 2
+    lengths = np.linalg.norm(np.ldexp(model.state.weights, 2 - model.design.weight_bits), axis=1)
+    strong = (finds == "minor axes") | (variances > WEAKEST * variances.max())
+    resolved = strong & settled & (np.abs(lengths - 1) < 0.05) & (finds != "nothing")
+    converged = bool(strong.any() and resolved[strong].all())
+    moves = np.square(now[:-1] @ (now[-1] - then[-1]))[strong] / np.maximum(variances[strong], 1)
+    drifting = not converged and model.steps >= DRIFT_STEPS and moves.sum() > DRIFT**2 * len(moves)
+    return replace(model, variances=variances, resolved=resolved, converged=converged, total_variance=None), drifting
+
+
+def _report(before: Model, after: Model, drifting: bool) -> None:
+    """So that a stream in small chunks is not all warnings, each trouble is told only when its count gains a digit."""
+    for name, trouble in TROUBLES.items():
+        count, earlier = after.state[name], before.state[name]
+        chance = int(CHANCE_SILENCE * after.rows) + 16 if name == "quiet" else 0
+        if count > max(earlier, chance) and (earlier <= chance or len(str(count)) > len(str(earlier))):
+            warn(f"so far, {count:,} {trouble}")
+    if after.stalled and not before.stalled:
+        warn(STALLED, ConvergenceWarning)
+    if drifting and not after.recipe.tracking and after.steps.bit_length() > before.steps.bit_length():
+        warn(
+            "not converged: the stream drifts, so the components stand for its latest rows more than for all of them. "
+            "Use `fit` for rows that are sorted, or `tracking=True` to follow the drift.",
+            ConvergenceWarning,
+        )

@@ -1,0 +1,21 @@
+"""Warnings about what a run met on its way."""
+
+import traceback
+import warnings
+
+from hebbcore.spec.errors import DataWarning
+
+TROUBLES = {
+    "quiet": "rows were silence, and were not learned",
+    "outliers": "rows were outliers, and were not learned",
+    "clipped": "rows were beyond the input range, and were not learned; `input_range` sets a wider one",
+    "saturations": "row sweeps saturated",
+}
+STALLED = "Learning has stalled: its updates are too small to move the weights. Use more weight_bits, or a higher rate."
+
+
+def warn(message: str, kind: type[Warning] = DataWarning) -> None:
+    """At the line that called the estimator."""
+    frames = enumerate(traceback.walk_stack(None), 2)
+    outside = (level for level, (frame, _) in frames if not frame.f_globals["__name__"].startswith("hebbcore"))
+    warnings.warn(message, kind, stacklevel=next(outside, 1))

@@ -1,0 +1,78 @@
+"""A bench script that takes a core through every mode that its design has."""
+
+from dataclasses import replace
+
+from hebbcore import Settings
+from hebbcore.sim.script import Script
+from hebbcore.spec import formats as f
+from signals import eventful, wild_state
+
+
+def every_mode(design, seed=0):
+    script = Script(design)
+    script.stream(eventful(design, 110, seed))
+    script.check()
+    learned = script.golden.read_state()
+    assert learned["clipped"] >= 2 and learned["blocks"] > 8
+
+    script.configure(Settings(learn=False))
+    script.stream(eventful(design, 60, seed + 1)[-16:], stalls=0.6)
+    assert (script.golden.read_state().weights == learned.weights).all()
+
+    learned["frozen"] = (design.components + 1) // 2
+    script.load(learned)
+    script.configure(Settings(screen=False))
+    script.stream(eventful(design, 60, seed + 1)[30:40])
+    assert (script.golden.read_state().weights == learned.weights)[: learned["frozen"]].all()
+    learned["frozen"] = 0
+    if design.manual_rate:
+        given_rates(script, learned, seed)
+    if design.rule == "hebb-decay":
+        script.configure(Settings(screen=False, decay=(2 * (learned["level"] + design.data_bits - 5) << 4) + 11))
+        script.stream(eventful(design, 60, seed + 1)[20:34])
+    script.check()
+
+    script.load(wild_state(design, seed))
+    script.configure(Settings(screen=False, horizon=4095, block=3))
+    script.stream(eventful(design, 60, seed + 2)[-24:])
+    script.check()
+    assert script.golden.read_state()["saturations"] or design.inputs < 3
+    if design.monitor:
+        epochs(script, seed)
+
+    smaller = replace(design.unfolded(), inputs=(design.inputs + 1) // 2, components=(design.components + 1) // 2)
+    script.select(smaller, seed=54321)
+    script.configure(Settings(screen=False, horizon=30))
+    script.stream(eventful(smaller, 60, seed + 3)[-34:], stalls=0)
+    script.check()
+    return script
+
+
+def given_rates(script, state, seed):
+    """From a rate that the guard holds back down to one that stalls, and from one at the end of its range."""
+    design = script.built
+    bold = f.RATE_BIAS - 2 * (state["level"] + design.data_bits - 5)
+    for exponent, rows in ((bold, 50), (3, 6)):
+        state["rate"] = (exponent << f.POWER_FRACTION) + 0x654321
+        script.load(state)
+        script.configure(Settings(screen=False, rate_step=0xF12345))
+        script.stream(eventful(design, 110, seed)[20 : 20 + rows])
+        script.check()
+    assert script.golden.read_state()["stalls"] or design.inputs < 3
+    assert script.golden.read_state()["rate"] >> f.POWER_FRACTION == 1
+
+
+def epochs(script, seed):
+    """Constructive training to its end, with held-out rows; then all rows at once, measured as they learn."""
+    design = script.built
+    X = eventful(design, 400, seed + 5)[100:]
+    script.select(design.unfolded())
+    script.configure(Settings(screen=False, epoch=3, trial=2, tolerance=0, constructive=True, horizon=6))
+    script.stream(X[: 12 + 5 * min(design.components + 1, 6)])
+    script.check()
+    assert script.golden.read_state()["frozen"] or design.inputs < 3
+    script.select(design.unfolded())
+    script.configure(Settings(screen=False, epoch=4, tolerance=1))
+    for start in range(190, 214, 6):
+        script.stream(X[start : start + 6])
+        script.check()
