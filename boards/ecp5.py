@@ -15,7 +15,7 @@ LUT_RAM_DEPTH = 32  # memories no deeper than this go in LUTs
 BLOCK_SHAPES = {36: 512, 18: 1024, 9: 2048, 4: 4096, 2: 8192, 1: 16384}  # width: depth
 ADDRESS_PINS = 14
 MOST_BANKS = 4  # one rank of multiplexers
-LARGE_LUTS = 24_000
+LARGE_LUTS, LARGE_MULTIPLIERS = 24_000, 100
 VCO_HZ = range(400_000_000, 800_000_001)
 
 
@@ -189,8 +189,8 @@ class Ecp5(Family):
         return "synth_ecp5 -nodsp"
 
     def place_and_route(self, board: Board, planned: Resources) -> list[str]:
-        # The default placer finds a faster clock, but takes too long over a large design.
-        placer = "static" if planned.luts > LARGE_LUTS else "heap"
+        # The default placer finds a faster clock, but packs a large design so tightly that routing takes too long.
+        placer = "static" if planned.luts > LARGE_LUTS or planned.multipliers > LARGE_MULTIPLIERS else "heap"
         return ["nextpnr-ecp5", *board.device, "--lpf", "top.lpf", "--placer", placer]
 
     def pack(self, routed: str) -> list[str]:

@@ -22,7 +22,7 @@ from hebbcore.golden.rules.base import Floats, unit_rows
 
 EPOCH, THRESHOLD = 10, 5e-7  # batch steps; the change of the test rows' mean squared error that ends a component
 MOST_STEPS = 20_000  # for one component
-FOUND_DEGREES = 10
+FOUND_DEGREES = (2, 10, 45)  # the paper counts components as found that are up to 44° off
 
 Reference = Callable[[Floats, Floats, Floats, float], tuple[Floats, Floats]]
 
@@ -123,7 +123,8 @@ def main() -> None:
 
     for run in runs:
         own, whole = (np.diag(angle_matrix(run.weights, rows)) for rows in (train, X))
-        print(f"{run.name}: {np.sum(own < FOUND_DEGREES)} within {FOUND_DEGREES}°, after {run.samples:,} samples")
+        found = ", ".join(f"{np.sum(own < degrees)} within {degrees}°" for degrees in FOUND_DEGREES)
+        print(f"{run.name}, after {run.samples:,} samples: {found}")
         print("  degrees from the training rows' axes:", *(f"{angle:.2f}" for angle in own[:7]))
         print("  degrees from all rows' axes:         ", *(f"{angle:.1f}" for angle in whole[:7]))
         if run.passes:

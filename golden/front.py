@@ -85,10 +85,10 @@ def count_batch(progress: Ints, registers: Registers, turns: int) -> bool:
 
 
 @inlined
-def given_rate(progress: Ints, registers: Registers) -> tuple[bool, int, int]:
-    """Let it decay by a step. Return what it was: is there one, the exponent of its inverse, and its mantissa."""
+def given_rate(progress: Ints, registers: Registers, applies: bool) -> tuple[bool, int, int]:
+    """Let it decay once a batch. Return what it was: is there one, the exponent of its inverse, and its mantissa."""
     rate = progress[AT.rate]
-    if rate >= 2 * ONE:
+    if applies and rate >= 2 * ONE:
         progress[AT.rate] -= registers.rate_step
     share = (ONE | rate & (ONE - 1)) >> (f.POWER_FRACTION + 1 - f.RATE_MANTISSA)
     return rate >= ONE, f.RATE_BIAS - (rate >> f.POWER_FRACTION), share if rate >= ONE else WHOLE

@@ -82,7 +82,7 @@ def compiled(name: str, widths: Widths) -> Callable[..., None]:
             if learning:
                 first, lag, gain, halve = front.advance(progress, registers)
                 applies = front.count_batch(progress, registers, components if turns else 1)
-                given, inverse, share = front.given_rate(progress, registers)
+                given, inverse, share = front.given_rate(progress, registers, applies)
                 if not frozen:
                     front.follow_mean(mean, centred, lag)
                 learning = not first

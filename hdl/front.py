@@ -198,7 +198,7 @@ class Front(Block):
         sample |= {"learning": learn & ordinary & ~annealer.first, "near": screen.near.value}
         sample |= modes.count_batch(m, design, progress, settings, advance)
         if "rate" in progress:
-            sample |= modes.given_rate(m, progress, settings, advance, annealer.gain)
+            sample |= modes.given_rate(m, progress, settings, advance & sample.get("applies", 1), annealer.gain)
         if "decay" not in lacking(design):
             sample |= modes.leak(pipe, design, settings, exponent, screen.excess)
         m.d.comb += learn.eq(settings.learn)

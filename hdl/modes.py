@@ -30,13 +30,13 @@ def count_batch(m: Module, design: Design, progress: dict[str, Signal], settings
     return fields
 
 
-def given_rate(m: Module, progress: dict[str, Signal], settings: Any, advance: Any, gain: Any) -> dict[str, Any]:
+def given_rate(m: Module, progress: dict[str, Signal], settings: Any, decay: Any, gain: Any) -> dict[str, Any]:
     """Subtracting from a floating-point number's bits halves it at even intervals. It stops short of zero."""
     rate = progress["rate"]
     exponent, mantissa = rate[f.POWER_FRACTION :], rate[: f.POWER_FRACTION][1 - f.RATE_MANTISSA :]
     given, decayed = Signal(name="given", reset_less=True), Signal.like(rate, name="decayed", reset_less=True)
     m.d.sync += [given.eq(exponent.any()), decayed.eq(rate - Mux(exponent[1:].any(), settings.rate_step, 0))]
-    with m.If(advance):
+    with m.If(decay):
         m.d.sync += rate.eq(decayed)
     share = Mux(given, Cat(mantissa, Const(1, 1)), 1 << f.RATE_MANTISSA)
     return {"given": given, "inverse": f.RATE_BIAS - exponent, "share": share, "gain": Mux(given, 0, gain)}

@@ -72,9 +72,11 @@ def fit_table(learner: Learner, model: Model, table: Table, held_out: NDArray[np
     for name in ("frozen", *(PROGRESS.keys() & lacking(design))):
         model.state[name] = 0
     model.state["clipped"] = int(np.sum(~table.inside))  # rows, however often each was presented
+    correlated = RULES[design.rule].finds == "subspace"
     return replace(
         model,
         design=design,
+        covariance=table.spectrum.covariance(components(model.state)) if correlated else None,
         rows=len(table.samples),
         variances=found.variances,
         resolved=found.resolved,

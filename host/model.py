@@ -32,6 +32,7 @@ class Model:
     converged: bool = False
     component_steps: list[int] = field(default_factory=list)  # after constructive training
     total_variance: float | None = None  # known only for a table
+    covariance: Floats | None = None  # of the outputs, if the rule leaves them correlated; known only for a table
     # While a stream sets its own range: the rows of the unfinished window, and how many finished windows in a row have
     # outgrown the range, or None before the first.
     window: Floats | None = None

@@ -41,7 +41,7 @@ def write_model(path: str | os.PathLike[str], model: Model, estimator: dict[str,
         "variances": model.variances,
         "resolved": model.resolved,
         "landmarks": model.landmarks,
-        **({} if model.window is None else {"window": model.window}),
+        **{name: array for name in ("window", "covariance") if (array := getattr(model, name)) is not None},
     }
     try:
         with replacing(path) as scratch, scratch.open("wb") as file:
@@ -72,7 +72,7 @@ def _assemble(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
     state.check(design)
     n, k = design.inputs, design.components
     shapes = {"offset": (n,), "scale": (n,), "variances": (k,), "resolved": (k,), "landmarks": (2, k + 1, n)}
-    for name, shape in shapes.items():
+    for name, shape in (shapes | ({"covariance": (k, k)} if "covariance" in arrays else {})).items():
         if arrays[name].shape != shape or not np.isfinite(arrays[name]).all():
             raise DataError(f"{name} must be {' x '.join(map(str, shape))} finite numbers")
     return Model(
@@ -84,6 +84,7 @@ def _assemble(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
         variances=arrays["variances"],
         resolved=arrays["resolved"],
         landmarks=arrays["landmarks"],
+        covariance=arrays.get("covariance"),
         window=arrays["window"].reshape(-1, n) if "window" in arrays else None,
         **{name: header[name] for name in SCALARS},
     )

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_random_
 from hebbcore.spec.design import WORD_LENGTHS, Design
 from hebbcore.spec.errors import DataError, DesignError
 from hebbcore.spec.formats import Verdict
+from hebbcore.spec.rules import RULES
 from hebbcore.spec.sequences import SEED_MASK
 from hebbcore.spec.state import COUNTS, Outputs, Settings
 
@@ -169,6 +170,11 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def hotelling_t2(self, X: ArrayLike) -> Floats:
         """Each row's squared distance from the mean within the span, in standard deviations."""
         projections, variances = self._encode(X).projections, self.model_.variances
+        if RULES[self.model_.design.rule].finds == "subspace":
+            if self.model_.covariance is None:
+                raise DesignError("this rule's outputs are correlated, and only `fit` finds how; use it, or rule='gha'")
+            variances, axes = np.linalg.eigh(self.model_.covariance)
+            projections = projections @ axes
         rounding_noise = max(1, variances.max() * 4.0 ** (2 - self.model_.design.data_bits))
         real = variances > rounding_noise
         return np.square(projections[:, real]) @ (1 / variances[real])

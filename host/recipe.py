@@ -61,9 +61,9 @@ class Recipe:
     def settings(self, design: Design, quantiser: Quantiser) -> Settings:
         """For an endless stream."""
         tracked = TRACKED_SAMPLES if self.tracking == 1 else self.tracking
-        # A power stands for one and a half blocks; one batch is one step of the decay.
+        # A power stands for one and a half blocks.
         block = min(round(math.log2(tracked / 1.5)), f.LONGEST_BLOCK) if tracked else f.LONGEST_BLOCK
-        rate_step = round(-math.log2(self.rate_decay) / design.batch * (1 << f.POWER_FRACTION))
+        rate_step = round(-math.log2(self.rate_decay) * (1 << f.POWER_FRACTION))
         decay = 0
         if self.weight_decay is not None:
             exponent = _power_exponent(design, quantiser)

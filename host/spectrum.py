@@ -72,6 +72,10 @@ class Spectrum:
         """The fewest that hold that share of the variance."""
         return int(np.searchsorted(np.cumsum(self.values), share * self.values.sum())) + 1
 
+    def covariance(self, components: Floats) -> Floats:
+        loadings = components @ self.axes.T
+        return loadings * self.values @ loadings.T
+
     def compare(self, components: Floats, finds: str) -> Comparison:
         """`components` are orthonormal. `finds` is what their rule converges to, as `spec.rules` puts it."""
         count, columns = components.shape

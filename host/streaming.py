@@ -69,7 +69,8 @@ def _judged(model: Model) -> tuple[Model, bool]:
     converged = bool(strong.any() and resolved[strong].all())
     moves = np.square(now[:-1] @ (now[-1] - then[-1]))[strong] / np.maximum(variances[strong], 1)
     drifting = not converged and model.steps >= DRIFT_STEPS and moves.sum() > DRIFT**2 * len(moves)
-    return replace(model, variances=variances, resolved=resolved, converged=converged, total_variance=None), drifting
+    model = replace(model, total_variance=None, covariance=None)
+    return replace(model, variances=variances, resolved=resolved, converged=converged), drifting
 
 
 def _report(before: Model, after: Model, drifting: bool) -> None:

@@ -53,7 +53,7 @@ _SETTINGS = {
     "screen": "1 skips silence and outliers",
     "horizon": "the block at which annealing ends; 0 for an endless stream",
     "block": "log2 of the longest rate block",
-    "rate_step": "taken from `rate` at every step",
+    "rate_step": "taken from `rate` after each batch",
     "decay": "hebb-decay's γ; 0 follows the level",
     "epoch": "samples learned in an epoch; 0 turns the monitor off",
     "trial": "samples after those that are only measured; 0 measures the learned ones",

@@ -16,6 +16,12 @@ def test_the_python_examples_run(root, tmp_path, monkeypatch):
         exec("".join(blocks), {})
 
 
+def test_the_example_of_a_rule_is_that_rule_s_source(root):
+    blocks = re.findall(r"```python\n(.*?)```", (root / "docs/rules.md").read_text(), re.DOTALL)
+    for side, block in zip(("golden", "hdl"), blocks, strict=True):
+        assert (root / side / "rules/hebb_normalized.py").read_text().endswith(block)
+
+
 def test_links_lead_somewhere(root):
     for page in [root / "README.md", *root.glob("docs/*.md")]:
         for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):

@@ -51,7 +51,7 @@ def test_a_build_that_misses_timing_leaves_no_bitstream(tools, tmp_path):
     flow.build(PLAN, tmp_path / "out", keep_clock=True)
     assert (tmp_path / "out/top.bin").exists()
     tools.mhz = [35.9, 30]
-    with pytest.raises(ToolError, match=r"35\.9 MHz where 36 is needed"):
+    with pytest.raises(ToolError, match=r"35\.9 MHz where 39\.6 is needed"):
         flow.build(PLAN, tmp_path / "out", keep_clock=True, rebuild=True)
     assert {path.name for path in (tmp_path / "out").iterdir()} == {"yosys.log", "nextpnr.log"}
     with pytest.raises(ToolError, match="no finished build"):
@@ -61,8 +61,8 @@ def test_a_build_that_misses_timing_leaves_no_bitstream(tools, tmp_path):
 def test_further_seeds_and_then_a_lower_clock_are_tried(tools, tmp_path):
     tools.mhz = [33, 31, 20, 32]
     report = flow.build(PLAN, tmp_path)
-    assert (report["clock_hz"], report["fmax_hz"], report["seed"]) == (30_375_000, 32_000_000, 2)
-    assert report["samples_per_second"] == 30_375_000 / report["cycles_per_sample"]
+    assert (report["clock_hz"], report["fmax_hz"], report["seed"]) == (27_000_000, 32_000_000, 2)
+    assert report["samples_per_second"] == 27_000_000 / report["cycles_per_sample"]
 
 
 def test_a_router_that_goes_round_in_circles_costs_only_its_seed(tools, tmp_path):

@@ -111,11 +111,11 @@ def test_the_cubic_decay_moves_as_its_reference():
 
 @pytest.mark.parametrize("rule", [*(name for name, rule in SPEC.items() if rule.finds != "nothing"), "method B"])
 def test_the_references_find_their_axes(rule):
-    X = gaussian(40_000, 3)
+    X = gaussian(200_000, 3)
     reference = tied.undeflated_reference if rule == "method B" else RULES[rule].reference
     W, V = np.random.default_rng(0).normal(size=(2, 3)) / 3, np.zeros((2, 3 if rule == "untied" else 2))
-    for step, batch in enumerate(np.split(X, 4000)):
-        W, V = reference(batch, W, V, 1 / (50 + step))
+    for step, batch in enumerate(np.split(X, 2000)):
+        W, V = reference(batch, W, V, 0.1 / (20 + step))
     if rule == "oja":
         assert np.abs(W @ exact_axes(X)[2]).max() < np.radians(2) and W @ W.T == pytest.approx(np.eye(2), abs=0.01)
     else:

@@ -6,7 +6,7 @@ from scipy.linalg import subspace_angles
 from sklearn import datasets, decomposition
 from sklearn.exceptions import ConvergenceWarning
 
-from hebbcore import PCA, DataWarning, read_data
+from hebbcore import PCA, DataWarning, load, read_data
 from signals import angles, exact_axes, gaussian
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -69,8 +69,11 @@ def test_every_rule_finds_sonar_s_first_ten_and_encodes_with_them(sonar, rule):
     assert pca.eigenvalues_ == pytest.approx(pca.explained_variance_, rel=0.02)
 
 
-def test_oja_finds_their_subspace_but_not_the_axes(sonar):
-    pca = PCA(10, rule="oja").fit(sonar)
+def test_oja_finds_their_subspace_but_not_the_axes(sonar, tmp_path):
+    PCA(10, rule="oja").fit(sonar).save(tmp_path / "model")
+    pca = load(tmp_path / "model")
+    exact = np.sum(decomposition.PCA(10, whiten=True).fit_transform(sonar) ** 2, axis=1)
+    assert pca.hotelling_t2(sonar) == pytest.approx(exact, rel=0.02)
     assert np.degrees(subspace_angles(pca.weights_.T / 2**30, exact_axes(sonar)[:10].T)).max() < 2
     assert pca.weights_ / 2**30 == pytest.approx(pca.components_, abs=0.01)
     assert pca.converged_ and angles(pca.components_, exact_axes(sonar)).mean() > 20

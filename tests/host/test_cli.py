@@ -40,6 +40,17 @@ def test_transform_matches_columns_by_name(tmp_path, monkeypatch, capsys):
     assert np.array_equal(np.load("abc.npy"), np.load("cba.npy"))
 
 
+def test_fit_takes_a_share_and_the_training_modes(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for seed, name in enumerate(("train.npy", "test.npy")):
+        np.save(name, np.random.default_rng(seed).normal(size=(300, 4)) * [4, 2, 0.3, 0.1])
+    command = "fit train.npy -k 0.95 --rule sanger --batch 10 --constructive --held-out test.npy --tol 1e-5 -o m.npz"
+    assert main(command.split()) == 0
+    pca = load("m.npz")
+    assert (pca.n_components_, pca.rule, pca.batch, pca.tol) == (2, "sanger", 10, 1e-5)
+    assert "steps for each component: {} {}".format(*pca.n_steps_per_component_) in capsys.readouterr().out
+
+
 def test_plan_prints_the_promised_keys(root, capsys):
     assert main(["plan", str(root / "examples/sonar.toml"), "--board", "ecp5", "--json"]) == 0
     report = json.loads(capsys.readouterr().out)
@@ -63,7 +74,9 @@ def test_the_lists(command, word, capsys):
         ("transform model.npz data.csv -o data.csv", "is also an input"),
         ("fit data.csv -k 1 -o row.csv", "names a data file"),
         ("fit data.csv -k 1 --on gold -o m.npz", "cannot open the serial port gold"),
-        ("fit data.csv -k 1 --rule oja -o m.npz", "unknown rule 'oja'"),
+        ("fit data.csv -k 1 --rule ojo -o m.npz", "did you mean 'oja'"),
+        ("fit data.csv -k 1 --held-out data.csv -o m.npz", "constructive"),
+        ("fit data.csv -k 1 --constructive --held-out row.csv -o m.npz", "row.csv has 2 columns"),
         ("fit row.csv -k 1 -o m.npz", "--transpose"),
         ("transform data.csv data.csv -o y.csv", "not a hebbcore model"),
         ("transform model.npz row.csv -o y.csv", "has 2 columns, but the model was fitted on 3"),

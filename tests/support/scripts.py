@@ -25,9 +25,12 @@ def every_mode(design, seed=0):
     script.stream(eventful(design, 60, seed + 1)[30:40])
     assert (script.golden.read_state().weights == learned.weights)[: learned["frozen"]].all()
     learned["frozen"] = 0
+    if design.rule == "hebb-decay":  # its weights have died by now
+        learned.weights = wild_state(design, seed).weights >> 3
     if design.manual_rate:
-        given_rates(script, learned, seed)
+        given_rates(script, learned.copy(), seed)
     if design.rule == "hebb-decay":
+        script.load(learned)
         script.configure(Settings(screen=False, decay=(2 * (learned["level"] + design.data_bits - 5) << 4) + 11))
         script.stream(eventful(design, 60, seed + 1)[20:34])
     script.check()
