@@ -89,7 +89,7 @@ def planes() -> None:
 def streams() -> None:
     print("\none pass over 200,000 samples of 64 inputs with eigenvalues 1/i, K = 8; then every axis turns by 30°")
     deviations = 1 / np.sqrt(np.arange(1, 65))
-    for rng in map(np.random.default_rng, range(5)):
+    for rng in map(np.random.default_rng, range(20)):
         axes, pairs = np.linalg.qr(rng.normal(size=(2, 64, 64)))[0]
         X = rng.normal(size=(200_000, 64)) * deviations @ axes
         pca = PCA(8).partial_fit(X)

@@ -67,7 +67,8 @@ def advance(progress: Ints, registers: Registers) -> tuple[bool, int, int, bool]
     first = blocks == 0 and position == 0
     octave = min(blocks >> f.OCTAVE_BITS, registers.block, f.LONGEST_BLOCK)
     lag = 0 if first else min(octave + f.MEAN_LAG, f.SLOWEST_MEAN)
-    gain = min(octave - registers.first_rate, max(registers.horizon - blocks, 0) >> f.BOOST_BITS)
+    boost = max((registers.horizon - blocks) >> f.BOOST_BITS, -1 if octave >= f.CALM_OCTAVE else 0)
+    gain = min(octave - registers.first_rate, boost)
     ends = ~position & ((1 << octave) - 1) == 0
     progress[AT.position] = 0 if ends else position + 1
     progress[AT.blocks] = min(blocks + ends, (1 << f.BLOCKS_BITS) - 1)

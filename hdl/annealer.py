@@ -6,7 +6,7 @@ from amaranth import Cat, Const, Module, Mux, Signal
 
 from hebbcore.spec import formats as f
 
-from .arithmetic import maximum, minimum
+from .arithmetic import minimum
 from .pipeline import Pipeline, Tap
 
 
@@ -32,13 +32,14 @@ class Annealer:
         first = settle("first", ~Cat(blocks, position).any())
         lag = settle("next_lag", Mux(first.value, 0, minimum(octave.value + f.MEAN_LAG, f.SLOWEST_MEAN)), octave)
         left = settle("blocks_left", settings.horizon - blocks)
-        boost = settle("boost", maximum(left.value, 0)[f.BOOST_BITS : f.BLOCKS_BITS], left)
+        calm = Mux(octave.value >= f.CALM_OCTAVE, -1, 0)
+        boost = settle("boost", Mux(left.value < 0, calm, left.value.shift_right(f.BOOST_BITS)), left, octave)
         most = settle("most_gain", octave.value - settings.first_rate, octave)
         gain = settle("next_gain", minimum(most.value, boost.value)[: f.GAIN_BITS].as_signed(), most, boost)
         beyond = settle("beyond_block", (Const(-1, len(position)) << octave.value)[: len(position)], octave)
         halve = settle("block_ends", (position | beyond.value).all(), beyond)
         self.first, self.gain, self.halve = first.value, gain.value, halve.value
-        self.annealed = boost.value == 0
+        self.annealed = boost.value <= 0
         self.lag = lag.value[: f.SLOWEST_MEAN.bit_length()]
         self.latency: int = max(tap.time for tap in (lag, gain, halve))
 

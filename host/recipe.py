@@ -61,8 +61,9 @@ class Recipe:
     def settings(self, design: Design, quantiser: Quantiser) -> Settings:
         """For an endless stream."""
         tracked = TRACKED_SAMPLES if self.tracking == 1 else self.tracking
-        # A power stands for one and a half blocks.
-        block = min(round(math.log2(tracked / 1.5)), f.LONGEST_BLOCK) if tracked else f.LONGEST_BLOCK
+        # A power stands for one and a half blocks, and the longest blocks come with half the gain.
+        block = round(math.log2(tracked / 1.5)) if tracked else f.LONGEST_BLOCK + 1
+        block = min(block - (block > f.CALM_OCTAVE), f.LONGEST_BLOCK)
         rate_step = round(-math.log2(self.rate_decay) * (1 << f.POWER_FRACTION))
         decay = 0
         if self.weight_decay is not None:

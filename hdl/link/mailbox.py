@@ -8,6 +8,7 @@ from amaranth.lib.wiring import In, Out
 
 from hebbcore.spec.protocol import SEQUENCE_BITS, SLOT_BITS, SLOTS_BITS
 
+from ..fabric import Fabric
 from ..ram import Ram
 
 SYMBOL = data.StructLayout({"byte": 8, "end": 1})
@@ -32,8 +33,8 @@ class Mailbox(wiring.Component):
     sought: Signal
     o: Any
 
-    def __init__(self, ram_latency: int, trailer: int = 0) -> None:
-        self._latency, self._trailer = ram_latency, trailer
+    def __init__(self, fabric: Fabric, trailer: int = 0) -> None:
+        self._fabric, self._latency, self._trailer = fabric, fabric.ram_latency, trailer
         super().__init__(
             {
                 "put": In(1),
@@ -67,7 +68,7 @@ class Mailbox(wiring.Component):
             m.d.sync += self.length.eq(self.length + Mux(self.put, 1, -self._trailer))
 
         # `wanted` asks for the byte at `offset`; a cycle in which the RAM is written does not count.
-        wanted, ended, between = Signal(), Signal(), Signal(init=1)
+        wanted, taken, ended, between = Signal(), Signal(), Signal(), Signal(init=1)
         fetched = wanted & ~ram.w_en
         flight = Signal(self._latency)
         m.d.sync += flight.eq(Cat(fetched, flight))
@@ -75,9 +76,13 @@ class Mailbox(wiring.Component):
             m.d.sync += [wanted.eq(0), offset.eq(offset + 1)]
         with m.If(flight[-1]):
             m.d.sync += [self.o.payload.eq(ram.r_data), self.o.valid.eq(1)]
-        m.d.sync += ended.eq(0)
         with m.If(self.o.valid & self.o.ready):
-            m.d.sync += [self.o.valid.eq(0), wanted.eq(~self.o.payload.end), ended.eq(self.o.payload.end)]
+            m.d.sync += self.o.valid.eq(0)
+        # The reader's `ready` comes late, so a fast fabric spends a cycle on it.
+        m.d["sync" if self._fabric.fast else "comb"] += taken.eq(self.o.valid & self.o.ready & ~self.seek)
+        m.d.sync += ended.eq(taken & self.o.payload.end)
+        with m.If(taken):
+            m.d.sync += wanted.eq(~self.o.payload.end)
         with m.If(ended):
             m.d.sync += [self.tail.eq(self.tail + 1), between.eq(1)]
         with m.If(between):

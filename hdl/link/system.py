@@ -41,8 +41,8 @@ class LinkedCore(wiring.Component):
 
     def _link(self, m: Module, executor: Executor) -> None:
         """Accept each request once and in order; keep each reply, to send again if asked."""
-        latency = self._fabric.ram_latency
-        requests, replies, framer = Mailbox(latency, CHECKSUM_BYTES), Mailbox(latency), Framer(self._checksum_bits)
+        requests, replies = Mailbox(self._fabric, CHECKSUM_BYTES), Mailbox(self._fabric)
+        framer = Framer(self._checksum_bits)
         deframer = m.submodules.deframer = Deframer(self._checksum_bits)
         synced, syncing, wipe, interrupt = Signal(), Signal(), Signal(init=1), Signal()
         # `wipe` is high after reset too, so it can be these blocks' only reset, with no gate on that long wire.

@@ -28,7 +28,7 @@ def one_update(rule, X, W, V=None, settings=None, **keys):
     state.power[:] = 2 * f.power_scale(design.data_bits) + 42 << f.POWER_FRACTION
     state["blocks"] = 100  # late enough for a gain of one
     core.write_state(state)
-    core.configure(Settings(screen=False, **settings or {}))
+    core.configure(Settings(screen=False, horizon=102, **settings or {}))
     core.feed(X)
     return core.read_state().weights / 2**30, core.read_state().second / 2**30
 

@@ -37,7 +37,9 @@ def every_mode(design, seed=0):
 
     script.load(wild_state(design, seed))
     script.configure(Settings(screen=False, horizon=4095, block=3))
-    script.stream(eventful(design, 60, seed + 2)[-24:])
+    script.stream(eventful(design, 60, seed + 2)[-24:-6])
+    script.configure(Settings(screen=False))
+    script.stream(eventful(design, 60, seed + 2)[-6:])
     script.check()
     assert script.golden.read_state()["saturations"] or design.inputs < 3
     if design.monitor:
