@@ -23,7 +23,7 @@ OCTAVE_BITS = 3  # blocks double in length after every 2**OCTAVE_BITS of them
 LONGEST_BLOCK = 20  # as a power of two
 BLOCKS_BITS = 12
 BOOST_BITS = 2  # before the horizon, the gain falls by one every 2**BOOST_BITS blocks
-CALM_OCTAVE = 12  # past the horizon, the gain is one lower from here on
+CALM_OCTAVE = 13  # past the horizon, the gain is one lower from here on
 GAIN_BITS = 5  # signed
 
 # A row's power, a floating-point sum of its squared outputs with a hidden leading one
