@@ -51,7 +51,7 @@ def no_tuning(folder: Path) -> None:
                 found, errors = angles(pca.components_, axes)[judged], pca.explained_variance_ / values[:count] - 1
                 print(
                     f"  {name:20} {'standardised' if standardize else 'raw':12} {rule:4} {pca.n_iter_:10,} steps: mean "
-                    f"{found.mean():.2f}°, worst {found.max():.2f}°, variances within {np.abs(errors[judged]).max():.2%}"
+                    f"{found.mean():.2f}°, worst {found.max():.2f}°, variances {np.abs(errors[judged]).max():.2%}"
                     f"{'' if pca.converged_ else '; it warns'}",
                     flush=True,
                 )
@@ -72,7 +72,7 @@ def sonar(X: Floats) -> None:
             found = np.array([angles(pca.weights_, axes) for pca in fits])
         means, most = found.mean(axis=1), max(pca.n_iter_ for pca in fits)
         print(
-            f"  {rule:15} {count}, at most {most:9,} steps: {means.min():.2f}° to {means.max():.2f}°; {found.max():.2f}°"
+            f"  {rule:15} {count}, up to {most:9,} steps: {means.min():.2f}° to {means.max():.2f}°; {found.max():.2f}°"
         )
 
 

@@ -13,7 +13,6 @@ from hebbcore.spec import formats as f
 from hebbcore.spec.rules import RULES as SPEC
 from signals import angles, eventful, exact_axes, gaussian, wild_state
 
-
 RATE = 2.0**-42  # over the squared step of the samples
 
 
@@ -117,7 +116,7 @@ def test_the_references_find_their_axes(rule):
     for step, batch in enumerate(np.split(X, 2000)):
         W, V = reference(batch, W, V, 0.1 / (20 + step))
     if rule == "oja":
-        assert np.abs(W @ exact_axes(X)[2]).max() < np.radians(2) and W @ W.T == pytest.approx(np.eye(2), abs=0.01)
+        assert np.abs(W @ exact_axes(X)[2]).max() < np.radians(2) and pytest.approx(np.eye(2), abs=0.01) == W @ W.T
     else:
         assert angles(W, exact_axes(X)[:: -1 if rule == "minor" else 1]).max() < 2
 
