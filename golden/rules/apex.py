@@ -36,4 +36,4 @@ def update(row: Row, y: int, pace: Pace, registers: Registers, widths: Widths) -
     return learn(row.second_target, y, row.scratch, pace, widths, f.COARSE + 1) | lost
 
 
-RULE = Rule(reference, with_laterals, update, stiff=True)
+RULE = Rule(reference, with_laterals, update, care=1)

@@ -47,5 +47,5 @@ RULE = Rule(
     carries=("x", "outputs"),
     project=inhibit,
     hand_on={"outputs": write_output},
-    stiff=True,
+    care=1,
 )

@@ -17,4 +17,4 @@ def lateral_sweep(lane: Lane) -> None:
     lane.move(lane.learn(lane.vector("outputs"), coarse=f.COARSE))
 
 
-RULE = replace(apex.RULE, sweep=sweep, second=lateral_sweep, scalars=hebb_normalized.scalars, stiff=False, care=2)
+RULE = replace(apex.RULE, sweep=sweep, second=lateral_sweep, scalars=hebb_normalized.scalars, care=2)

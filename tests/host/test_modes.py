@@ -183,7 +183,7 @@ def test_registers_that_a_design_lacks_are_refused():
         core.write_state(state)
 
 
-@pytest.mark.usefixtures("unconverged")
+@pytest.mark.usefixtures("recwarn")  # these runs are cut short, and saturate on the way
 def test_every_mode_gives_the_golden_bits_on_a_board_that_has_them_all(monkeypatch):
     from hebbcore.board import Board
     from hebbcore.sim.virtual import VirtualBoard
