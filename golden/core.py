@@ -1,5 +1,7 @@
 """The golden model behind the interface that a board has too."""
 
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -26,8 +28,13 @@ class GoldenCore(Learner):
         self.reset(seed)
 
     def reset(self, seed: int = 0) -> None:
-        self._settings = Settings()
-        self._state = State.initial(self.design, seed)
+        self._settings, self._seed = Settings(), seed
+        vars(self).pop("_state", None)
+
+    @cached_property
+    def _state(self) -> State:
+        """Most callers load one before they need it."""
+        return State.initial(self.design, self._seed)
 
     def _configure(self, settings: Settings) -> None:
         self._settings = settings

@@ -69,18 +69,17 @@ def backward(layer: Layer, errors: Narrow, left: Ints, annealed: int, learns: bo
     pace = Pace(2 * fraction + layer.slowness + annealed, WHOLE, widths.data - 1 + n.BOLDEST, 0, 0, False)
     left[:] = 0
     for j in range(len(layer.weights)):
-        row, back, lost = layer.weights[j], sweeps.product(errors[j], widths.data - 2 - f.COARSE), 0
+        row, back = layer.weights[j, : layer.columns], sweeps.product(errors[j], widths.data - 2 - f.COARSE)
+        for i in range(len(row)):
+            left[i] += sweeps.times_operand(back, np.right_shift(row[i], np.int32(down)), widths)
         mantissa, attenuation = step(int(errors[j]), pace, widths)
-        moves = learns and not attenuation >> f.ATTENUATION_BITS
-        change = sweeps.product(mantissa if moves else 0, widths.update_drop + min(attenuation, 32))
-        for i in range(layer.columns):
-            left[i] += sweeps.times(back, row[i] >> down)
-            exact = int(row[i]) + sweeps.times(change, layer.inputs[i])
-            row[i] = kept = saturate(exact, widths.weight)
-            lost |= kept ^ exact
-        exact = int(layer.biases[j, 0]) + sweeps.times(change, 1 << fraction)
-        layer.biases[j, 0] = kept = saturate(exact, widths.weight)
-        losses += (lost | (kept ^ exact)) != 0
+        if learns and not attenuation >> f.ATTENUATION_BITS:
+            drop = widths.update_drop + attenuation
+            exact = int(layer.biases[j, 0]) + round_shift(mantissa << fraction, drop)
+            layer.biases[j, 0] = kept = saturate(exact, widths.weight)
+            losses += sweeps.add_scaled(row, +1, mantissa, layer.inputs[: len(row)], drop, widths.weight) | (
+                kept != exact
+            )
     return losses
 
 

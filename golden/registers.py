@@ -1,13 +1,12 @@
 """The registers, in forms that compiled code can use."""
 
 from collections import namedtuple
-from dataclasses import replace
 from typing import Any
 
 from hebbcore.spec import formats as f
 from hebbcore.spec.design import Design
 from hebbcore.spec.network import layers
-from hebbcore.spec.state import COUNTS, PROGRESS, SETTINGS, Settings
+from hebbcore.spec.state import PLACES, SETTINGS, Settings
 
 _IMPLIED = ("batch", "cubic", "caution", "headroom", "spare_bits", "first_rate", "layers", "decoding")
 
@@ -17,15 +16,14 @@ def _record(name: str, members: tuple[str, ...]) -> Any:
 
 
 Registers = _record("Registers", (*SETTINGS, *_IMPLIED))  # the settings, and what the design implies
-Places = _record("Places", (*PROGRESS, *COUNTS))
-AT = Places(*range(len(PROGRESS)), *range(len(COUNTS)))  # each number's place in the state's progress or counts
+Places = _record("Places", tuple(PLACES))
+AT = Places(**PLACES)
 
 
 def registers_of(design: Design, settings: Settings) -> Any:
     decoding = settings.outputs == f.Give.DECODED
-    settings = replace(settings, learn=settings.learn and not decoding)
     return Registers(
-        **{name: int(getattr(settings, name)) for name in SETTINGS},
+        **{name: int(getattr(settings, name)) for name in SETTINGS} | {"learn": int(settings.learn and not decoding)},
         decoding=decoding,
         batch=design.batch,
         cubic=design.cubic,

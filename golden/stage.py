@@ -44,7 +44,7 @@ def take_away(stage: Stage, y: int, widths: Widths) -> None:
     """`left −= y * w`"""
     factor = sweeps.product(y, widths.data - 2 - f.COARSE)
     for i in range(len(stage.left)):
-        stage.left[i] -= sweeps.times(factor, stage.w[i])
+        stage.left[i] -= sweeps.times_operand(factor, stage.w[i], widths)
 
 
 @inlined

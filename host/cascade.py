@@ -27,6 +27,7 @@ from .search import Search, tree
 from .troubles import warn
 
 HELD_OUT, LEAST_ROWS = 0.25, 4
+ENOUGH_HELD_OUT = 4096  # rows, to judge a mean by
 
 
 class Cascade(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -74,18 +75,20 @@ class Cascade(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: None = None, *, X_val: ArrayLike | None = None) -> Self:
-        """Nodes are judged on `X_val`, or else on a quarter of the rows, which the chosen one then learns too."""
+        """Nodes are judged on `X_val`, or else on up to a quarter of the rows."""
         (rows, names), seed = first_rows(X, LEAST_ROWS, type(self).__name__), seed_of(self.random_state)
         rows, models = rows.astype(np.float64), self._checked(rows.shape[1])
+        quarter = round(HELD_OUT * len(rows))
         if X_val is None:
-            held, train = np.split(np.random.default_rng(seed).permutation(rows), [round(HELD_OUT * len(rows))])
+            count = quarter if self.measure == "max" else min(quarter, ENOUGH_HELD_OUT)
+            held, train = np.split(np.random.default_rng(seed).permutation(rows), [count])
         else:
             held, train = held_out_rows(X_val, rows.shape[1], names).astype(np.float64), rows
         longest = self.n_components or rows.shape[1]
         with progress_bar("searching", None, "nodes") as bar:
             search = Search(train, held, models, self.measure, self.encoder, self.hidden, seed, bar.update)
             chosen = search.of_size(longest) if self.max_error is None else search.shortest(self.max_error, longest)
-            chain = chosen.chain if X_val is not None else search.refitted(chosen)
+            chain = search.refitted(chosen) if X_val is None and len(held) == quarter else chosen.chain
         nodes = [each.node for each in search.found]
         self._adopt(Saved(chain, nodes, nodes.index(chosen.node), rows.shape[1], names, self._params(seed)))
         if not self.meets_bound_:

@@ -192,7 +192,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def _given(self, names: Iterable[str]) -> dict[str, Any]:
         """Those of the parameters that this estimator has."""
-        return {name: getattr(self, name) for name in names if name in self._get_param_names()}
+        return {name: getattr(self, name) for name in names if name in vars(self)}
 
     def _share(self) -> float | None:
         """Of the variance, if that is what `n_components` gives."""

@@ -11,9 +11,9 @@ from hebbcore.spec.errors import DataError
 
 from .batches import first_joined
 from .raw import RawFormat
+from .table_cells import is_label, numbers
 from .table_columns import Columns, Table, keep_data, pick, title
 from .table_layout import NUMBER
-from .tables import is_label, numbers
 
 SOURCE = "standard input"
 MOST_BYTES = 1 << 20  # of one read, and of one line

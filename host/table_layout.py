@@ -10,14 +10,13 @@ from itertools import pairwise
 import numpy as np
 
 from hebbcore.spec.errors import DataError
-from hebbcore.table_columns import log
 
 # Loose on purpose: the layout is settled before the decimal mark is known.
 NUMBER = re.compile(r"[-+]?(?=[.,]?\d)\d*(?:[.,'’ ]\d{3})*(?:[.,]\d*)?(?:[eE][-+]?\d+)?")
 MISSING = re.compile(r"|[-+]?(nan|inf|infinity)|na|n/a|null|none|[-–—?.]+|#[A-Z/0]+[!?]?", re.I)
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 _COMMENT = re.compile(r"\s*(#(\s|$)|```)")
-_SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.I)
+SUMMARY = re.compile(r"((grand )?totals?|sum|mean|average):?", re.I)
 
 Row = tuple[int, list[str]]  # line number, cells
 
@@ -30,6 +29,7 @@ class Grid:
     lines: list[int]
     names: list[str]
     separator: str
+    skipped: list[int]  # the lines of titles, comments and totals
 
 
 def _split(lines: Iterable[str], separator: str, *, strict: bool = True) -> Iterator[Row]:
@@ -136,8 +136,8 @@ def _head(rows: list[Row], numeric: list[int], header: bool | None, spaced: bool
     return start, []
 
 
-def cut(text: str, header: bool | None, decimal: str | None, file: str) -> Grid:
-    """Cut a table into cells. Every line is a row of the result, empty, or named in the log."""
+def cut(text: str, header: bool | None, decimal: str | None) -> Grid:
+    """Cut a table into cells. Every line is a row of the result, empty, its header, or skipped."""
     text = re.sub(r"[\xa0\u202f](?<=\d.)(?=\d{3}\b)", "'", text)  # such a space groups digits and splits no cells
     lines = text.replace("−", "-").replace("\xa0", " ").replace("\u202f", " ").split("\n")
     if not any(re.search(r"\d", line) for line in lines):
@@ -148,8 +148,8 @@ def cut(text: str, header: bool | None, decimal: str | None, file: str) -> Grid:
     if not rows:
         raise DataError("the file holds only comments")
     footer = []
-    if sum(bool(_SUMMARY.fullmatch(cells[0])) for _, cells in rows) == 1 < len(rows):
-        footer = [rows.pop()[0]] if _SUMMARY.fullmatch(rows[-1][1][0]) else []
+    if sum(bool(SUMMARY.fullmatch(cells[0])) for _, cells in rows) == 1 < len(rows):
+        footer = [rows.pop()[0]] if SUMMARY.fullmatch(rows[-1][1][0]) else []
     sample = [cells for _, cells in rows[_sample(len(rows))]]
     width, filled = _commonest(map(len, sample)), _commonest(map(_filled, sample))
     counts = Counter(i for cells in sample for i, cell in enumerate(cells[:width]) if NUMBER.fullmatch(cell))
@@ -174,8 +174,7 @@ def cut(text: str, header: bool | None, decimal: str | None, file: str) -> Grid:
             raise DataError(f"line {line} has {_filled(cells)} cell(s) where the other lines have {filled}")
         cells[width:] = []
         cells += [""] * (width - len(cells))
-    if skipped := sorted(comments + footer + [line for line, cells in rows[:start] if cells is not names]):
-        which = ", ".join(map(str, skipped[:8])) + ", ..." * (len(skipped) > 8)
-        log.warning("%s: skipped as title, comment or total: line %s", file, which)
-    grid = np.array([cells for _, cells in rows[start:]], dtype=object)
-    return Grid(grid, [line for line, _ in rows[start:]], (names + [""] * width)[:width] if names else [], separator)
+    skipped = sorted(comments + footer + [line for line, cells in rows[:start] if cells is not names])
+    names = (names + [""] * width)[:width] if names else []
+    lines_of_rows, grid = zip(*rows[start:], strict=True)
+    return Grid(np.array(grid, dtype=object), list(lines_of_rows), names, separator, skipped)

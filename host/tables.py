@@ -2,76 +2,51 @@
 
 import gzip
 import re
+from bisect import bisect_right
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from hebbcore.spec.errors import DataError
-from hebbcore.table_columns import Columns, Table, keep_data, pick, title
-from hebbcore.table_layout import MISSING, NUMBER, cut
+from hebbcore.table_cells import GROUP, decimal_mark, is_label, may_have_commas, numbers
+from hebbcore.table_columns import Columns, Table, keep_data, log, pick, title
+from hebbcore.table_layout import NUMBER, SUMMARY, Grid, cut
 
-LONGEST_TEXT = 1 << 30  # reading takes about twelve times that in memory
-
-_GROUP = {".": ",", ",": "."}
-_SPELLING = {
-    mark: re.compile(rf"[-+]?(?=[{mark}]?\d)([1-9]\d{{0,2}}([{group}'’ ]\d{{3}})+|\d*)([{mark}]\d*)?([eE][-+]?\d+)?")
-    for mark, group in _GROUP.items()
-}
-_TO_PYTHON = {mark: str.maketrans(mark, ".", f"{group}'’ ") for mark, group in _GROUP.items()}
-_DATE = re.compile(
-    r"\d+[-/.] ?\d\d?[-/.] ?\d+|\d+:\d\d|\d{4}[-/]?[WQ]?\d\d?$|\d{8}T|\d\d?/\d{4}$"
-    r"|\d\d?\w{0,2}[-./ ]*(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)",
-    re.I,
-)
-_QUANTITY = re.compile(r"[-+(<>~$€£'= ]*[.,]?\d")
+LONGEST_TEXT = 1 << 30  # reading takes four to twelve times that in memory
+END_LINES = 200  # at each end of a long table, which show its layout
 
 
-def is_label(cells: list[str]) -> bool:
-    """Whether a column is text or dates. One number in it, or numbers with units, make it data with bad cells."""
-    if any(map(NUMBER.fullmatch, cells)):
-        return False
-    words = [cell for cell in cells if not MISSING.fullmatch(cell)]
-    return 2 * sum(bool(_QUANTITY.match(word) and not _DATE.match(word)) for word in words) < len(words)
-
-
-def _decimal_mark(cells: np.ndarray, separator: str, where: Callable[[int, int], str]) -> str:
-    """The mark under which most cells are numbers. Semicolons go with either, so 1.234 is in doubt there too."""
-    if separator != ";" and not any("," in "".join(row) for row in cells.tolist()):
-        return "."
-    point, comma = (sum(map(bool, map(_SPELLING[mark].fullmatch, cells.flat))) for mark in ".,")
-    if point == comma:
-        for (row, column), cell in np.ndenumerate(cells):
-            if re.search("[.,]", cell) and NUMBER.fullmatch(cell):
-                raise DataError(
-                    f"{where(row, column)}: the decimal mark of {cell!r} is in doubt; give --decimal . or --decimal ,"
-                )
-    return "," if comma > point else "."
-
-
-def numbers(cells: list[str], mark: str, *, guessed: bool) -> np.ndarray:
-    """The values of a column, with NaN for each cell that is not a number."""
-    text = "".join(cells)
-    if not re.search(rf"[^-+0-9eE{mark}]", text):
-        with suppress(ValueError):
-            return np.array(cells if mark == "." else [cell.replace(",", ".") for cell in cells], dtype=float)
-    # Among 1.5 and 2.25, a bare 1,234 is as likely a slip of the finger as a thousand.
-    doubt = guessed and 2 * text.count(mark) >= len(cells)
-    return np.array(
-        [
-            float(cell.translate(_TO_PYTHON[mark]))
-            if _SPELLING[mark].fullmatch(cell) and not (doubt and _GROUP[mark] in cell and mark not in cell)
-            else np.nan
-            for cell in cells
-        ]
-    )
+class Parsed(NamedTuple):
+    grid: Grid
+    names: list[str]
+    chosen: list[int]
+    values: dict[int, np.ndarray]  # of each chosen column
+    others: dict[int, str]  # why a column was not chosen
 
 
 def read_table(
     path: Path, *, columns: Columns | None, transpose: bool, header: bool | None, decimal: str | None
 ) -> Table:
     """Read a text table as floats. `hebbcore.readers.read_data` describes the options."""
+
+    def parse(lines: list[str]) -> Parsed:
+        return _parse(cut("\n".join(lines), header, decimal), columns, transpose, header, decimal)
+
+    lines = _lines(path)
+    quickly = None if transpose or decimal == "," else _parse_if_plain(lines, parse, judged=columns is None)
+    grid, names, chosen, values, others = quickly or parse(lines)
+    if grid.skipped:
+        which = ", ".join(map(str, grid.skipped[:8])) + ", ..." * (len(grid.skipped) > 8)
+        log.warning("%s: skipped as title, comment or total: line %s", path.name, which)
+    if columns is None:
+        chosen = keep_data(values, names, others, path.name)
+    return Table.of(np.column_stack([values[column] for column in chosen]), names, chosen)
+
+
+def _lines(path: Path) -> list[str]:
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as stream:
         text = stream.read(LONGEST_TEXT + 1) if path.stat().st_size <= LONGEST_TEXT else None
     if text is None or len(text) > LONGEST_TEXT:
@@ -80,7 +55,44 @@ def read_table(
         )
     if "\0" in text:
         raise UnicodeError("NUL in text")
-    grid = cut(text, header, decimal, path.name)
+    return text.split("\n")
+
+
+def _parse_if_plain(lines: list[str], parse: Callable[[list[str]], Parsed], judged: bool) -> Parsed | None:
+    """`parse` sees only the ends, and NumPy reads what lies between. None if that holds anything to be looked into.
+
+    Columns are `judged` by their cells unless the user has chosen them.
+    """
+    middle = lines[END_LINES:-END_LINES]
+    if not any(map(str.strip, middle)) or not all(map(str.isascii, middle)):
+        return None
+    with suppress(ValueError):
+        ends = parse([*lines[:END_LINES], *[""] * len(middle), *lines[-END_LINES:]])
+        grid, first = ends.grid, bisect_right(ends.grid.lines, END_LINES)
+        if 2 * min(first, len(grid.lines) - first) < END_LINES:
+            return None
+        if may_have_commas(grid.cells[:, ends.chosen], grid.separator) or "\n" in "".join(grid.cells.flat):
+            return None
+        kinds = [(str(column), float if column in ends.values else object) for column in range(grid.cells.shape[1])]
+        delimiter = None if grid.separator == " " else grid.separator
+        rows = np.loadtxt(middle, kinds, comments=None, delimiter=delimiter, ndmin=1)
+        if all(_goes_on(rows[name], judged, ends.others.get(int(name))) for name, _ in kinds):
+            whole = {column: np.insert(values, first, rows[str(column)]) for column, values in ends.values.items()}
+            return ends._replace(values=whole)
+    return None
+
+
+def _goes_on(column: np.ndarray, judged: bool, left_out_as: str | None) -> bool:
+    """Whether a column's middle is what its ends were."""
+    if column.dtype == float:
+        return bool(np.isfinite(column).all())
+    cells = list(map(str.strip, column))
+    if re.search('["#`]', "".join(cells)) or any(map(SUMMARY.fullmatch, cells)):
+        return False
+    return not judged or (is_label(cells) if left_out_as == "text" else not any(cells))
+
+
+def _parse(grid: Grid, columns: Columns | None, transpose: bool, header: bool | None, decimal: str | None) -> Parsed:
     cells, names = grid.cells, grid.names
     if transpose:
         fields = np.flatnonzero((cells != "").any(axis=0))
@@ -107,18 +119,16 @@ def read_table(
                 chosen.append(column)
     else:
         chosen = pick(columns, names, cells.shape[1])
-    mark = decimal or _decimal_mark(cells[:, chosen], grid.separator, lambda row, i: where(row, chosen[i]))
+    mark = decimal or decimal_mark(cells[:, chosen], grid.separator, lambda row, i: where(row, chosen[i]))
     values = {column: numbers(cells[:, column].tolist(), mark, guessed=not decimal) for column in chosen}
     for column, content in values.items():
         if len(bad := np.flatnonzero(~np.isfinite(content))):
             cell = cells[bad[0], column]
             problem = f"{cell[:40]!r} is not a finite number" if cell else "the value is missing"
             advice = "mend it, or leave the column out with --columns"
-            if NUMBER.fullmatch(cell) and _GROUP[mark] in cell:
+            if NUMBER.fullmatch(cell) and GROUP[mark] in cell:
                 problem, advice = f"{cell!r} does not fit the decimal mark {mark!r}", "mend it, or give --decimal"
             elif bad[0] == 0 and not grid.names and header is None:
                 advice += "; if that line is a header, give --header yes"
             raise DataError(f"{where(bad[0], column)}: {problem}; {advice}")
-    if columns is None:
-        chosen = keep_data(values, names, others, path.name)
-    return Table.of(np.column_stack([values[column] for column in chosen]), names, chosen)
+    return Parsed(grid, names, chosen, values, others)

@@ -56,6 +56,7 @@ SETTINGS = {  # name: the largest value
     "pause": (1 << f.PAUSE_BITS) - 1,
 }
 COUNTS = ("quiet", "outliers", "clipped", "saturations", "stalls", "alarms")
+PLACES = {name: place for names in (PROGRESS, COUNTS) for place, name in enumerate(names)}  # each in its own array
 MATRICES = ("weights", "second", "sums", "second_sums")
 ROW_WORDS = ("power", "second_power", "moments", "alarm_variances")
 CALIBRATION = ("input_offsets", "input_gains")
@@ -204,11 +205,10 @@ class State:
 
     def __getitem__(self, name: str) -> int:
         """One of the numbers that PROGRESS and COUNTS name."""
-        return int(dict(zip([*PROGRESS, *COUNTS], [*self.progress, *self.counts], strict=True))[name])
+        return int((self.counts if name in COUNTS else self.progress)[PLACES[name]])
 
     def __setitem__(self, name: str, value: int) -> None:
-        numbers, names = (self.counts, COUNTS) if name in COUNTS else (self.progress, tuple(PROGRESS))
-        numbers[names.index(name)] = value
+        (self.counts if name in COUNTS else self.progress)[PLACES[name]] = value
 
     def check(self, design: Design) -> None:
         """Raise unless this could be the state of a `design` core."""
@@ -228,7 +228,7 @@ class State:
             shape, low, high = limits[name]
             if array.shape != shape or array.dtype != np.int64:
                 raise DataError(f"{name} must be int64 of shape {shape}, not {array.dtype} of shape {array.shape}")
-            if np.any(array < low) or np.any(array >= high):
+            if array.size and ((array < low) | (array >= high)).any():
                 raise DataError(f"{name} holds values outside the formats of {design}")
         for name, key in lacking(design).items():
             if name in PROGRESS and self[name]:

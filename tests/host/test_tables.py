@@ -2,7 +2,10 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from hebbcore import tables
 from hebbcore.readers import read_data
 from hebbcore.spec.errors import DataError
 
@@ -178,3 +181,56 @@ def test_a_text_table_past_the_limit_is_refused(tmp_path, monkeypatch, name):
     np.savetxt(tmp_path / name, np.ones((11_000, 4)))
     with pytest.raises(DataError, match="may have 1 MiB; save it as NPY"):
         read_data(tmp_path / name)
+
+
+ODD_CELLS = [
+    "",
+    " ",
+    "7",
+    " 1e3 ",
+    "1,234",
+    "1.234",
+    "1_0",
+    "nan",
+    "1e999",
+    "5%",
+    "x",
+    "Total",
+    "# no",
+    '"',
+    '"2"',
+    "−1",
+]
+
+
+def outcome(path, end_lines, **options):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tables, "END_LINES", end_lines)
+        try:
+            return read_data(path, **options).tolist()
+        except DataError as error:
+            return str(error)
+
+
+@given(st.data())
+@settings(max_examples=300)
+def test_a_long_table_reads_as_it_would_cell_by_cell(tmp_path_factory, data):
+    makers = [lambda n: f"{n % 7 - 3.5}", lambda n: f"{n % 5}", lambda n: "ab"[n % 2], lambda n: f"2024-03-{n:02}", str]
+    kinds = data.draw(st.lists(st.sampled_from([*makers, lambda n: ""]), min_size=1, max_size=4))
+    rows = [[kind(n) for kind in kinds] for n in range(200)]
+    for row in data.draw(st.lists(st.sampled_from([0, 30, 79, 80, 100, 119, 120, 199]), max_size=3)):
+        column, width = data.draw(st.integers(0, len(kinds))), data.draw(st.integers(0, 2))
+        rows[row][column : column + width] = data.draw(st.lists(st.sampled_from(ODD_CELLS), max_size=1))
+    rows[:0] = data.draw(st.sampled_from([[], [list("pqrs")[: len(kinds)]], [["# run 7"], []]]))
+    separator = data.draw(st.sampled_from([",", ", ", "\t", " ", ";", "|"]))
+    options = data.draw(st.sampled_from([{}, {}, {"columns": "0"}, {"decimal": "."}]))
+    path = tmp_path_factory.getbasetemp() / "long.csv"
+    path.write_text("\n".join(map(separator.join, rows)), "utf-8")
+    assert outcome(path, 80, **options) == outcome(path, 200, **options)
+
+
+def test_the_middle_of_a_plain_table_is_not_cut_into_cells(read, monkeypatch):
+    X, cut, rows = np.random.default_rng(0).normal(size=(5000, 2)), tables.cut, []
+    monkeypatch.setattr(tables, "cut", lambda *given: rows.append(len((grid := cut(*given)).lines)) or grid)
+    assert read("day,a,b\n" + "".join(f"2024-03-01,{a!r},{b!r}\n" for a, b in X.tolist())) == X.tolist()
+    assert sum(rows) < 500
