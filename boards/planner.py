@@ -120,14 +120,16 @@ def plan(
     if replay_rows is not None and replay_rows < 0:
         raise DesignError(f"the replay memory cannot have {replay_rows} rows")
 
+    chosen_link = board.link(link)
+
     def planned(candidate: Timing) -> Plan:
         rows = 1 if replay_rows is None else replay_rows
         target = clock_hz or board.target_hz(
-            estimate.resources(candidate, board, board.link(link), min(rows, 1), image).luts
+            estimate.resources(candidate, board, chosen_link, min(rows, 1), image).luts
         )
         if design.hidden and not clock_hz:
             target = min(target, NETWORK_HZ)
-        return Plan(board, board.link(link), candidate, clock_at_most(board, target), rows, image)
+        return Plan(board, chosen_link, candidate, clock_at_most(board, target), rows, image)
 
     # The other rules have one element only, so a third more lanes build in the same time.
     usual = board.default_lanes + board.default_lanes // 3 * (not RULES[design.rule].principal)

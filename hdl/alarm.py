@@ -9,11 +9,11 @@ from hebbcore.spec import formats as f
 from hebbcore.spec.registers import Plane
 
 from . import layouts
-from .arithmetic import limited, maximum, shift_right
+from .arithmetic import limited, shift_right
 from .fold import Fold
 from .pipeline import STEADY, Pipeline, Tap
 from .ram import look_up
-from .scaler import Scaler
+from .scaler import Scaler, floor_under
 from .sorter import Sorter
 from .store import row_words
 from .visitor import Visitor
@@ -47,7 +47,7 @@ class Alarm:
         scaler = Scaler(pipe, design, total, exponent, on_row, partial(look_up, pipe, latency), latency)
 
         top = scaler.top(pipe.step("first_row", lambda row: row == 0, sorter.row))
-        floor = pipe.step("floor", lambda p: maximum(p - f.depth(design.data_bits), f.LEAST_VARIANCE)[: len(p)], top)
+        floor = pipe.step("floor", lambda p: floor_under(p, design.data_bits)[: len(p)], top)
         followed = scaler.follow(lag, floor)
         follows = pipe.step("follows", lambda a, b: a & b, on_row, learning, control=True)
         visitor = Visitor(pipe, access, {Plane.ALARM_VARIANCES: 1})

@@ -9,21 +9,15 @@ from amaranth.lib.wiring import In, Out
 
 from hebbcore.spec import formats as f
 from hebbcore.spec.design import Design
-from hebbcore.spec.formats import Verdict
-from hebbcore.spec.network import Mode
 from hebbcore.spec.registers import Plane
-from hebbcore.spec.rules import RULES
-from hebbcore.spec.state import PROGRESS, lacking
 
-from . import layouts, modes
-from .annealer import Annealer
-from .arithmetic import add, add_rounded, magnitude, shift_right, wide_bit_length
+from . import layouts
+from .admission import Admission
+from .arithmetic import add, add_rounded, magnitude, shift_right
 from .fabric import Fabric
-from .monitor import Monitor, measurement
-from .pacing import Pacing
+from .monitor import measurement
 from .pipeline import STEADY, Block, Pipeline, Tap, tree_levels
 from .ram import Ram
-from .screen import Screen
 from .visitor import Visitor
 
 FAN_IN = 4
@@ -100,18 +94,15 @@ class Front(Block):
             m.d.sync += [beat.eq(Mux(on_last, 0, beat + 1)), on_last.eq(Mux(on_last, beats == 1, beat == beats - 2))]
         self._beat = Tap(beat, 0)
         self._gathered, self._emitted = Tap(take, 0, control=True), Tap(emitting, 0, control=True)
-        self._lag = Signal(range(f.SLOWEST_MEAN + 1), name="lag", reset_less=True)
-        self._follows = Signal(name="follows", reset_less=True)
-        self._judging = Signal(name="judging")  # what the next sample teaches depends on how this one fares
 
         values, means, centred = self._centre(Tap(on_last, 0))
-        judged = self._judge(*self._measure(values, centred))
+        admission = Admission(pipe, design, self, *self._measure(values, centred))
         self._narrow(centred)
-        self._store(values, means, centred)
+        self._store(values, means, centred, admission)
         if design.reconstruct:
             self._give_base(values, means)
 
-        gathered_all = pipe.at(Tap(take & on_last, 0, control=True), judged - 1)
+        gathered_all = pipe.at(Tap(take & on_last, 0, control=True), admission.time - 1)
         emitted_all = pipe.at(Tap(emitting & on_last, 0, control=True), self._rest(beats))
         waiting = Signal()
         m.d.sync += [
@@ -121,14 +112,14 @@ class Front(Block):
         ]
         resting = Signal(init=1)
         with m.If(resting | emitted_all):
-            held = self.pause | self._judging | self._visitor.access.active  # an access ends here later than elsewhere
+            held = self.pause | admission.judging | self._visitor.access.active  # an access ends here last
             m.d.sync += [self.i.ready.eq(~held), resting.eq(held)]
         with m.Elif(take):
             m.d.sync += self.i.ready.eq(~on_last)
         with m.Elif(self.i.ready & self.pause & (beat == 0)):
             m.d.sync += [self.i.ready.eq(0), resting.eq(1)]
-        m.d.comb += self.paused.eq(resting & ~self._judging)
-        self._judged = judged - tree_levels(width, FAN_IN)
+        m.d.comb += self.paused.eq(resting & ~admission.judging)
+        self._judged = admission.time - tree_levels(width, FAN_IN)
 
     def cycles(self, beats: int, width: int) -> int:
         """The least time from one start to the next, for a front end like this one but of any size."""
@@ -189,78 +180,6 @@ class Front(Block):
         distance, step = ([Tap(magnitude(tap.value), tap.time) for tap in taps] for taps in (centred, steps))
         return collect("distance_bits", distance), collect("step_bits", step), collect("any_rail", rails)
 
-    def _judge(self, distance: Tap, step: Tap, clipped: Tap) -> int:
-        """Decide the sample's fate when the second pass starts. Return how long after the last beat that may be."""
-        m, pipe, settings, design = self.m, self._pipe, self.settings, self._design
-        length, step_length = wide_bit_length(pipe, "length", distance), wide_bit_length(pipe, "step_length", step)
-
-        bounds = {"frozen": design.components + 1, "turn": design.components, "batched": design.batch}
-        progress = {
-            name: Signal(range(bounds.get(name, 1 << bits)), name=name, init=f.PRESSURE_FULL * (name == "pressure"))
-            for name, bits in PROGRESS.items()
-            if name not in lacking(design)
-        }
-        learn, moved_on = Signal(name="learn"), Signal(name="moved_on")
-        commit = self.started & learn
-        free = (
-            pipe.settle("free", settings.mode == Mode.WHOLE).value if design.hidden else 1
-        )  # the mean and the level move
-        screen = Screen(pipe, progress, length, step_length, clipped.value, settings.screen, commit & free)
-        verdict = screen.verdict.value
-        ordinary = verdict == Verdict.ORDINARY
-        advance = commit & ordinary
-        annealer = Annealer(
-            m, self._fabric.fast, progress, settings, advance, (commit & free & screen.restart) | moved_on
-        )
-        settled = screen.verdict.time + 3  # from one start, the next is further away than this
-        assert annealer.latency <= settled
-
-        exponent = pipe.step("next_exponent", lambda n: n + settings.spare_bits, length, optional=True)
-        sample = {"exponent": exponent.value, "verdict": verdict, "halve": annealer.halve, "gain": annealer.gain}
-        sample |= {"learning": learn & ordinary & ~annealer.first, "near": screen.near.value}
-        sample |= modes.count_batch(m, design, progress, settings, advance)
-        if "rate" in progress:
-            sample |= modes.given_rate(m, progress, settings, advance & sample.get("applies", 1), annealer.gain)
-        if "decay" not in lacking(design):
-            sample |= modes.leak(pipe, design, settings, exponent, screen.excess)
-        may_learn, judging = settings.learn, []
-        if RULES[design.rule].whitens:
-            pacing = Pacing(m, progress, settings, annealer, advance, learn & ordinary, self.watch)
-            assert pacing.latency <= settled
-            sample |= pacing.fields
-            m.d.comb += moved_on.eq(pacing.restart)
-        if design.hidden:
-            sample |= modes.fixed_scale(pipe, settings, annealer, length, progress["level"], sample["learning"])
-        if design.monitor:
-            monitor = Monitor(pipe, progress, settings, self.started, self.measurement, annealer.annealed)
-            sample |= monitor.describe(ordinary, screen.excess)
-            m.d.comb += moved_on.eq(monitor.moved_on)
-            may_learn, judging = monitor.learn, [monitor.judging]
-        if design.alarm:
-            sample["lag"] = pipe.settle("alarm_lag", annealer.octave - annealer.gain).value
-            may_learn, waiting = modes.pause(pipe, progress, settings, may_learn, self.started, self.judgement)
-            judging.append(waiting)
-        m.d.comb += [learn.eq(may_learn), self._judging.eq(Cat(judging).any())]
-
-        for name, signal in progress.items():
-            m.d.comb += self.progress[name].eq(signal)
-            with m.If(self.load[name]):
-                m.d.sync += signal.eq(self.access.data)
-            with m.If(self.clear):
-                m.d.sync += signal.eq(signal.init)
-
-        m.d.sync += self.events.eq(0)
-        with m.If(self.started):
-            m.d.sync += [
-                *(self.sample[name].eq(value) for name, value in sample.items()),
-                self._lag.eq(Mux(screen.restart, 0, annealer.lag)),
-                self._follows.eq(learn & free & (ordinary | screen.restart) & (progress.get("frozen", 0) == 0)),
-                self.events.quiet.eq(verdict == Verdict.QUIET),
-                self.events.outliers.eq((verdict == Verdict.OUTLIER) & ~(learn & free & screen.restart)),
-                self.events.clipped.eq(verdict == Verdict.CLIPPED),
-            ]
-        return screen.verdict.time
-
     def _narrow(self, centred: list[Tap]) -> None:
         pipe, bits = self._pipe, self._design.data_bits
         for n, tap in enumerate(centred):
@@ -284,16 +203,16 @@ class Front(Block):
             self.base.values.eq(Cat(tap.value for tap in taps)),
         ]
 
-    def _store(self, values: list[Tap], means: list[Tap], centred: list[Tap]) -> None:
+    def _store(self, values: list[Tap], means: list[Tap], centred: list[Tap], admission: Admission) -> None:
         """Keep the sample in the first pass, and move the mean in the second."""
         m, pipe = self.m, self._pipe
         moved = []
         for n, tap in enumerate(centred):
-            lag = pipe.repeat(f"lag_{n}", Tap(self._lag, 0))
+            lag = pipe.repeat(f"lag_{n}", Tap(admission.lag, 0))
             lifted = Tap(tap.value.shift_left(f.MEAN_FRACTION - f.CENTRED_FRACTION + 1), tap.time)
             pull = shift_right(pipe, f"pull_{n}", lifted, Tap(lag.value, 0, span=STEADY), len(lifted.value))
             moved.append(pipe.step(f"moved_{n}", lambda mu, by: add_rounded(mu, by, 1), means[n], pull))
-        follows = Tap(pipe.at(self._emitted, 1) & self._follows, 1, control=True)
+        follows = Tap(pipe.at(self._emitted, 1) & admission.follows, 1, control=True)
         visitor, wholes, fractions, width = self._visitor, self._wholes, self._fractions, self._width
         visit, kept, followed = visitor.access, values[0].time, moved[0].time
         keeping, following = pipe.at(self._gathered, kept), pipe.at(follows, followed)

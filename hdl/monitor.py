@@ -54,7 +54,7 @@ class Monitor:
 
     def _settle(self, name: str, value: Any) -> Any:
         """A register on a value that changes at most once a sample."""
-        return self._pipe.step(name, lambda same: same, Tap(value, 0)).value
+        return self._pipe.settle(name, value).value
 
     def _measure(self, result: Tap) -> Any:
         """Add to the error. Return a pulse for the cycle in which an epoch's is complete."""

@@ -42,6 +42,7 @@ class Tap:
     time: Any = None
     span: int = 1
     control: bool = False  # its registers are reset
+    captured: bool = False  # it has a register of its own, so it spans a period of any length
 
 
 class Metronome:
@@ -220,4 +221,4 @@ class Pipeline:
         else:
             with self.m.If(self.metronome.strobe(time)):
                 self.m.d.sync += signal.eq(value)
-        return Tap(signal, time + 1, self.metronome.period, control)
+        return Tap(signal, time + 1, self.metronome.period, control, captured=True)

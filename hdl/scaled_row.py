@@ -13,7 +13,7 @@ from .fold import Fold
 from .multiplier import multiply
 from .passes import Passes
 from .pipeline import STEADY, Tap
-from .scaler import Scaler
+from .scaler import Scaler, floor_under
 from .steps import Steps, slowness_offset
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class ScaledRow(FirstSweep):
         top = scaler.top(passes.first)
         floor = jobs.step(
             "floor",
-            lambda p, second: Mux(second, f.second_floor(bits), maximum(p - f.depth(bits), f.LEAST_VARIANCE))[: len(p)],
+            lambda p, second: Mux(second, f.second_floor(bits), floor_under(p, bits))[: len(p)],
             top,
             passes.second,
         )

@@ -9,13 +9,18 @@ from hebbcore.spec import formats as f
 from hebbcore.spec import tables as t
 from hebbcore.spec.design import Design
 
-from .arithmetic import add, add_rounded, limited, overflows, saturate, shift_right
+from .arithmetic import add, add_rounded, limited, maximum, overflows, saturate, shift_right
 from .multiplier import multiply
 from .pipeline import Pipeline, Tap
 
 LEADING_BITS = 1 + f.VARIANCE_EXPONENT_BITS + t.ROOT_INDEX_BITS  # of a variance: all that the scaling needs
 
 LookUp = Callable[[str, Sequence[int], Tap], Tap]
+
+
+def floor_under(top: Any, data_bits: int) -> Any:
+    """The exponent below which a row is empty, given that of the first row's variance."""
+    return maximum(top - f.depth(data_bits), f.LEAST_VARIANCE)
 
 
 class Scaler:

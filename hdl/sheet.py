@@ -64,7 +64,7 @@ class SheetElement(PrincipalElement):
         tap = self._row.scalars[name]
         if tap.control:
             return super()._offer(name, time)
-        since = max(tap.time + (tap.span < self._fold.chunks), self.ring.earliest)
+        since = max(tap.time + (not tap.captured), self.ring.earliest)
         return self._wait(name, [Tap(self._jobs.held(tap, since), since)], time, "slack", "")[0]
 
     def _sequence(self) -> None:

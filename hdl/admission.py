@@ -1,0 +1,109 @@
+"""The front end's control: what becomes of each sample, and the registers of the progress that this follows from."""
+
+from typing import TYPE_CHECKING, Any
+
+from amaranth import Cat, Mux, Signal
+
+from hebbcore.spec import formats as f
+from hebbcore.spec.design import Design
+from hebbcore.spec.formats import Verdict
+from hebbcore.spec.network import Mode
+from hebbcore.spec.rules import RULES
+from hebbcore.spec.state import PROGRESS, lacking
+
+from . import modes
+from .annealer import Annealer
+from .arithmetic import wide_bit_length
+from .monitor import Monitor
+from .pacing import Pacing
+from .pipeline import Pipeline, Tap
+from .screen import Screen
+
+if TYPE_CHECKING:
+    from .front import Front
+
+
+class Admission:
+    """Drives the `sample`, `events` and `progress` of `front`, whose second pass may start from the cycle `time`.
+
+    `distance` and `step` have the bits of the sample's distances from the mean and from the last sample. If the mean
+    `follows` the sample, it is by 2**-lag. While `judging`, what the next sample teaches depends on how this one fares.
+    """
+
+    def __init__(self, pipe: Pipeline, design: Design, front: "Front", distance: Tap, step: Tap, clipped: Tap) -> None:
+        self._pipe, self._design, self._front = pipe, design, front
+        m, settings, started = pipe.m, front.settings, front.started
+        self.lag = Signal(range(f.SLOWEST_MEAN + 1), name="lag", reset_less=True)
+        self.follows, self.judging = Signal(name="follows", reset_less=True), Signal(name="judging")
+        length, step_length = wide_bit_length(pipe, "length", distance), wide_bit_length(pipe, "step_length", step)
+
+        bounds = {"frozen": design.components + 1, "turn": design.components, "batched": design.batch}
+        self._progress = progress = {
+            name: Signal(range(bounds.get(name, 1 << bits)), name=name, init=f.PRESSURE_FULL * (name == "pressure"))
+            for name, bits in PROGRESS.items()
+            if name not in lacking(design)
+        }
+        self._learn, self._moved_on = learn, moved_on = Signal(name="learn"), Signal(name="moved_on")
+        commit = started & learn
+        # The mean and the level stand still while only half of a network learns.
+        free = pipe.settle("free", settings.mode == Mode.WHOLE).value if design.hidden else 1
+        screen = Screen(pipe, progress, length, step_length, clipped.value, settings.screen, commit & free)
+        verdict, self.time = screen.verdict.value, screen.verdict.time
+        ordinary = verdict == Verdict.ORDINARY
+        advance, restart = commit & ordinary, (commit & free & screen.restart) | moved_on
+        annealer = Annealer(m, pipe.fast, progress, settings, advance, restart)
+        sample = self._describe(screen, annealer, length, ordinary, advance)
+
+        for name, signal in progress.items():
+            m.d.comb += front.progress[name].eq(signal)
+            with m.If(front.load[name]):
+                m.d.sync += signal.eq(front.access.data)
+            with m.If(front.clear):
+                m.d.sync += signal.eq(signal.init)
+
+        m.d.sync += front.events.eq(0)
+        with m.If(started):
+            m.d.sync += [
+                *(front.sample[name].eq(value) for name, value in sample.items()),
+                self.lag.eq(Mux(screen.restart, 0, annealer.lag)),
+                self.follows.eq(learn & free & (ordinary | screen.restart) & (progress.get("frozen", 0) == 0)),
+                front.events.quiet.eq(verdict == Verdict.QUIET),
+                front.events.outliers.eq((verdict == Verdict.OUTLIER) & ~(learn & free & screen.restart)),
+                front.events.clipped.eq(verdict == Verdict.CLIPPED),
+            ]
+
+    def _describe(self, screen: Screen, annealer: Annealer, length: Tap, ordinary: Any, advance: Any) -> dict[str, Any]:
+        """The fields of the sample's record. Options add theirs, and may keep it from being learned."""
+        pipe, design, front, progress, learn = self._pipe, self._design, self._front, self._progress, self._learn
+        m, settings = pipe.m, front.settings
+        settled = screen.verdict.time + 3  # from one start, the next is further away than this
+        assert annealer.latency <= settled
+
+        exponent = pipe.step("next_exponent", lambda n: n + settings.spare_bits, length, optional=True)
+        sample = {"exponent": exponent.value, "verdict": screen.verdict.value}
+        sample |= {"halve": annealer.halve, "gain": annealer.gain}
+        sample |= {"learning": learn & ordinary & ~annealer.first, "near": screen.near.value}
+        sample |= modes.count_batch(m, design, progress, settings, advance)
+        if "rate" in progress:
+            sample |= modes.given_rate(m, progress, settings, advance & sample.get("applies", 1), annealer.gain)
+        if "decay" not in lacking(design):
+            sample |= modes.leak(pipe, design, settings, exponent, screen.excess)
+        may_learn, judging = settings.learn, []
+        if RULES[design.rule].whitens:
+            pacing = Pacing(m, progress, settings, annealer, advance, learn & ordinary, front.watch)
+            assert pacing.latency <= settled
+            sample |= pacing.fields
+            m.d.comb += self._moved_on.eq(pacing.restart)
+        if design.hidden:
+            sample |= modes.fixed_scale(pipe, settings, annealer, length, progress["level"], sample["learning"])
+        if design.monitor:
+            monitor = Monitor(pipe, progress, settings, front.started, front.measurement, annealer.annealed)
+            sample |= monitor.describe(ordinary, screen.excess)
+            m.d.comb += self._moved_on.eq(monitor.moved_on)
+            may_learn, judging = monitor.learn, [monitor.judging]
+        if design.alarm:
+            sample["lag"] = pipe.settle("alarm_lag", annealer.octave - annealer.gain).value
+            may_learn, waiting = modes.pause(pipe, progress, settings, may_learn, front.started, front.judgement)
+            judging.append(waiting)
+        m.d.comb += [learn.eq(may_learn), self.judging.eq(Cat(judging).any())]
+        return sample
