@@ -7,13 +7,13 @@ READY := .venv/ready
 # Recipes read these from the environment, so that any file name stays one word.
 export BOARD DESIGN DATA
 
-.PHONY: help setup sim bitstream program test soak lint bench clean
+.PHONY: help setup sim bitstream program test soak mutants lint bench clean
 
 help:
 	@echo 'make sim [DESIGN=f.toml] [DATA=f]          check the Verilog against the golden model'
 	@echo 'make bitstream BOARD=ecp5 [DESIGN=f.toml]  build build/BOARD/; OPTIONS=--fill fills the chip'
 	@echo 'make program BOARD=ecp5                    load it with openFPGALoader'
-	@echo 'make test | soak | lint | bench | setup | clean'
+	@echo 'make test | soak | mutants | lint | bench | setup | clean'
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -38,6 +38,9 @@ test: setup
 
 soak: setup
 	$(BIN)/pytest --numprocesses auto --dist worksteal -m slow $(OPTIONS)
+
+mutants: setup
+	$(BIN)/python -P tests/mutation.py $(OPTIONS)
 
 # mypy and import-linter cannot follow the folders' mapping into one package, so they get a tree of links.
 lint: $(READY)

@@ -11,7 +11,7 @@ ONE = 1 << f.INPUT_GAIN_FRACTION
 
 def calibrated(samples: NDArray[np.int32], state: State, input_bits: int) -> NDArray[np.int32]:
     """A value at an end of the range stays there, so that its sample still counts as clipped."""
-    rail = (1 << (input_bits - 1)) - 1
+    rail = f.rail(input_bits)
     exponents, fractions = np.divmod(state.input_gains, ONE)
     halves = ((samples - state.input_offsets) * (ONE + fractions) << 2) >> (f.INPUT_GAIN_FRACTION + 1 - exponents)
     scaled = np.clip((halves + 1) >> 1, ~rail, rail)

@@ -65,7 +65,7 @@ def _network(cascade: Cascade, outputs: str) -> tuple[Image, Quantiser]:
 
 def _calibration(quantiser: Quantiser, counts: float | None) -> tuple[Floats, Floats]:
     """Each input's offset in counts, and its gain."""
-    rail = 2.0 ** (quantiser.bits - 1) - 1
+    rail = f.rail(quantiser.bits)
     reach = rail / quantiser.gain * quantiser.scale
     fitting = f"such as {2.0 ** np.floor(np.log2(rail / np.max(np.abs(quantiser.offset) + reach))):.10g}"
     if counts is None and (np.any(2 * quantiser.offset % 1) or reach.min() < LEAST_RANGE):

@@ -19,6 +19,7 @@ from .quantiser import Floats
 ROUNDS, ROUND_STEPS, ENCODER_STEPS = 64, 1 << 14, 1 << 17
 HALVINGS, ANNEALING_ROUNDS = 3, 4  # the rate halves this often, after each so many of the last rounds
 MOST_ROWS = 4096  # that one round trains on, and whose codes are kept to start a projection from
+DRAWN_ROUNDS = 8  # for which one draw from a longer table serves: finding its codes costs more than a round
 # Projection can follow a decoder that folds. The core's encoder is smooth, and needs a smooth one.
 SHARPNESS = {"projection": 3.0, "core": 1.0}
 
@@ -33,7 +34,7 @@ def train(
     rng = np.random.default_rng(seed)
     with connect("golden", network.design) as core:
         for number in range(rounds):
-            if number == 0 or len(rows) > MOST_ROWS:
+            if number == 0 or (len(rows) > MOST_ROWS and number % DRAWN_ROUNDS == 0):
                 chosen = np.sort(rng.permutation(len(rows))[:MOST_ROWS])
                 some, their = rows[chosen], tangents[chosen]
                 codes = network.own_codes(some, core) if encoder == "core" else network.encode(some, their, core, 2)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hebbcore.spec.errors import DataError
+from hebbcore.spec.formats import rail
 
 from .paging import chunks
 
@@ -50,7 +51,7 @@ class Quantiser:
             distances = _distances(X, offset, scale)
         gain = _gain(room * _bulk(distances), bits)
         whole = not standardize and np.array_equal(spread, np.rint(spread))
-        if whole and distances.max() < _rail(bits) and room <= table_room(bits):
+        if whole and distances.max() < rail(bits) and room <= table_room(bits):
             gain = max(gain, 1.0)  # whole numbers that fit keep every bit
         return cls(offset, scale, gain, bits)
 
@@ -65,7 +66,7 @@ class Quantiser:
         if not np.all(np.isfinite(high - low) & (low < high)):
             raise DataError(f"input_range must be finite, with low below high; not {input_range!r}")
         # The ends of the core's range mean "clipped", so the user's ends must fall just inside them.
-        half = float(np.max(high - low)) / 2 * _rail(bits) / (_rail(bits) - 1)
+        half = float(np.max(high - low)) / 2 * rail(bits) / (rail(bits) - 1)
         return cls((low + high) / 2, np.ones(columns), _gain(half, bits), bits)
 
     def __call__(self, X: NDArray[Any]) -> NDArray[np.int32]:
@@ -76,29 +77,25 @@ class Quantiser:
                 if (self.scale != 1).any():
                     exact /= self.scale
                 exact *= self.gain
-                integers[rows] = np.clip(np.rint(exact, out=exact), -_rail(self.bits) - 1, _rail(self.bits), out=exact)
+                integers[rows] = np.clip(np.rint(exact, out=exact), -rail(self.bits) - 1, rail(self.bits), out=exact)
         return integers
 
     def reach(self, integers: NDArray[np.int32]) -> Floats:
         """How far each row goes toward the ends of the range; one or more means that it is clipped."""
-        return np.maximum(integers.max(axis=1), ~integers.min(axis=1)) / _rail(self.bits)
+        return np.maximum(integers.max(axis=1), ~integers.min(axis=1)) / rail(self.bits)
 
     def inside(self, integers: NDArray[np.int32]) -> NDArray[np.bool_]:
         """The rows that are not clipped. Mostly all are, and that is far quicker to see."""
-        if max(integers.max(), ~integers.min()) < _rail(self.bits):
+        if max(integers.max(), ~integers.min()) < rail(self.bits):
             return np.ones(len(integers), bool)
         return self.reach(integers) < 1
-
-
-def _rail(bits: int) -> int:
-    return (1 << (bits - 1)) - 1
 
 
 def _gain(half_range: float, bits: int) -> float:
     """The largest power of two that keeps `half_range` within the rails."""
     if not np.isfinite(half_range):
         raise DataError("the values are too large to be subtracted from each other in floating point")
-    exponent = np.floor(np.log2(_rail(bits)) - np.log2(half_range)) if half_range else LARGEST_EXPONENT
+    exponent = np.floor(np.log2(rail(bits)) - np.log2(half_range)) if half_range else LARGEST_EXPONENT
     return float(2.0 ** min(exponent, LARGEST_EXPONENT))
 
 

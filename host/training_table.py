@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hebbcore.spec.errors import DataError
+from hebbcore.spec.formats import rail
 from hebbcore.spec.learner import Learner
 from hebbcore.spec.rules import RULES
 
@@ -67,10 +68,11 @@ class Table:
         if not kept.any():
             raise DataError("every row that has a weight is beyond the input range")
         samples, weights = self.samples[kept], weights[kept] / weights[kept].max()
-        rail = (1 << (bits - 1)) - 2
         mean = np.average(samples, axis=0, weights=weights)
         moves = np.sqrt(weights)[:, None] * (samples - mean)
-        shrink = min(1.0, np.min((rail - np.abs(mean)) / np.abs(moves).max(axis=0).clip(1)))  # for the mirrored ones
+        shrink = min(
+            1.0, np.min((rail(bits) - 1 - np.abs(mean)) / np.abs(moves).max(axis=0).clip(1))
+        )  # for the mirrored ones
         both = np.rint(np.concatenate([mean + shrink * moves, mean - shrink * moves])).astype(np.int32)
         lift = 1 / weights.mean() / shrink**2
         return replace(self, samples=both, inside=np.ones(len(both), bool), spectrum=Spectrum.of(both), lift=lift)

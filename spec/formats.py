@@ -120,6 +120,11 @@ class Alarm(IntFlag):
     ERROR = 2
 
 
+def rail(input_bits: int) -> int:
+    """The largest value of a sample. One that reaches it, or the most negative, counts as clipped."""
+    return (1 << (input_bits - 1)) - 1
+
+
 def headroom(inputs: int) -> int:
     """Bits between a vector's largest element and a bound on its norm: 2**headroom > √inputs."""
     return (inputs.bit_length() + 1) // 2

@@ -28,3 +28,8 @@ class Image:
         for name in list(CORE)[LOADED.start : LOADED.stop]:
             words += planes.to_words(self.state, built).tolist() if name == "window" else [int(values.get(name, 0))]
         return tuple(words)
+
+
+def loaded_words(built: Design, image: Image | None) -> tuple[int, ...]:
+    """None for a core that starts afresh."""
+    return image.words(built) if image else ()

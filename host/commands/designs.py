@@ -39,7 +39,3 @@ def named_design(arguments: Namespace) -> tuple[Design, Image | None]:
     )
     needed: dict[str, Any] = {name: True for name in CAPABILITIES if getattr(image.design, name)}
     return replace(design or image.design, **needed), image
-
-
-def words(design: Design, image: Image | None) -> tuple[int, ...]:
-    return image.words(design) if image else ()

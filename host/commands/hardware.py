@@ -8,8 +8,9 @@ from hebbcore.boards import planner
 from hebbcore.boards.catalogue import find_board
 from hebbcore.boards.family import Resources
 from hebbcore.spec.files import replacing
+from hebbcore.spec.image import loaded_words
 
-from .designs import named_design, words
+from .designs import named_design
 
 
 def _planned(arguments: Namespace) -> planner.Plan:
@@ -22,7 +23,7 @@ def _planned(arguments: Namespace) -> planner.Plan:
         arguments.rate,
         clock_hz,
         arguments.replay_rows,
-        words(design, image),
+        loaded_words(design, image),
         arguments.link,
     )
 

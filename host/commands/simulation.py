@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from hebbcore.spec.design import Design
 from hebbcore.spec.errors import DataError
+from hebbcore.spec.image import loaded_words
 
 from ..progress import progress_bar
 from ..quantiser import Quantiser, table_room
 from .data import read
-from .designs import named_design, words
+from .designs import named_design
 
 DEFAULT_RULES, DEFAULT_COMPONENTS = ("gha", "tied"), 8
 CYCLES = 15_000  # of samples, unless their number is given
@@ -72,4 +73,4 @@ def virtual(arguments: Namespace) -> None:
     from hebbcore.sim.virtual import VirtualBoard
 
     design, image = named_design(arguments)
-    serve(VirtualBoard(design, words(design, image)), lambda path: print(path, flush=True))
+    serve(VirtualBoard(design, loaded_words(design, image)), lambda path: print(path, flush=True))

@@ -19,7 +19,7 @@ from hebbcore.hdl.timing import cost
 from hebbcore.spec import formats, planes, registers
 from hebbcore.spec.design import Design, check_choice
 from hebbcore.spec.errors import DesignError
-from hebbcore.spec.image import Image
+from hebbcore.spec.image import Image, loaded_words
 from hebbcore.spec.outputs import Biases
 from hebbcore.spec.rules import RULES
 from hebbcore.spec.state import lacking
@@ -41,7 +41,7 @@ def generate(
 ) -> dict[str, str]:
     """Each file's text by its name. The same arguments give the same text."""
     check_choice("family", family, TUNINGS)
-    tuning, words = TUNINGS[family], image.words(design) if image else ()
+    tuning, words = TUNINGS[family], loaded_words(design, image)
     if tuning.primitives:
         tuning.primitives.check(design)
     if name is None:

@@ -16,7 +16,7 @@ from hebbcore.spec.state import Settings, State
 from ..board import connect
 
 CYCLES, SAMPLES = 12_000, (12, 96)  # of the stream, roughly; at least and at most
-MOST_STATE = 256  # weights that are read back
+MOST_WEIGHTS = 256  # that are read back
 
 
 class Vectors(NamedTuple):
@@ -32,7 +32,7 @@ class Vectors(NamedTuple):
 def vectors(built: Design, image: Image | None, period: int) -> Vectors:
     """The bench turns screening off, so that a new core learns from its first samples on."""
     image = image or Image(built, Settings(), State.initial(built))
-    design, state, rail = image.design, image.state, (1 << (built.input_bits - 1)) - 1
+    design, state, rail = image.design, image.state, f.rail(built.input_bits)
     count = int(np.clip(CYCLES // period, *SAMPLES))
     # The core's own noise is the same on every machine, which NumPy does not promise of its generators.
     noise = initial_weights(1, count, design.inputs + 1, f.WORD_BITS)
@@ -47,5 +47,5 @@ def vectors(built: Design, image: Image | None, period: int) -> Vectors:
         core.configure(replace(image.settings, screen=False))
         words = core.process(whole).words
         return Vectors(
-            whole, words, planes.to_words(core.read_state(), built)[: built.rows * built.columns][:MOST_STATE]
+            whole, words, planes.to_words(core.read_state(), built)[: built.rows * built.columns][:MOST_WEIGHTS]
         )
