@@ -1,8 +1,7 @@
 """Teaching a core to whiten a whole table, and then to unmix it."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,17 +14,16 @@ from hebbcore.spec.state import SETTINGS, State, lacking
 
 from . import scales
 from .fitting import ROUNDS, fitted, rounds, run_round
-from .model import Model, components
+from .model import Model
+from .output_statistics import RESOLVABLE, Verdict, covariance_of, kurtoses_of, peaks_of, telling
 from .quantiser import Floats
-from .spectrum import NOISE, Limits
+from .spectrum import NOISE
 from .training_table import Table
 from .troubles import TROUBLES, emptiness, warn
 
 # The largest entry of the outputs' covariance less the identity
 AIMED_COVARIANCE, TOLERATED_COVARIANCE = 0.008, 0.02
 ROUGH_COVARIANCE = 0.05  # enough for a second stage to start from
-SUBSPACE = Limits(1.0, 4.0, np.inf)
-RESOLVABLE = 2.0**-18  # of the largest eigenvalue: no direction above it may be taken for empty
 
 # The share of an output's power that other outputs had a round earlier. What is left is about a fifth of it.
 AIMED_CROSSTALK = (10**-4.2, 10**-3.0)  # the table's own sampling error, of about components / rows, within these
@@ -33,36 +31,6 @@ TOLERATED_CROSSTALK = 10**-2.0
 LONG, LONGEST = 1 << 21, 1 << 23  # steps. What a long run leaves of a whitening's error is mostly the word length's.
 RARE = 48  # standard deviations: near enough to the end of the range for a running variance to fall short
 POLISH = 2 << OCTAVE_BITS  # blocks
-LEAST_KURTOSIS = 0.3  # and four standard errors: an output below either may be Gaussian
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """How each output stands."""
-
-    errors: Floats
-    judged: NDArray[np.bool_]
-    whole: bool = True  # the outputs hold the directions that they should
-
-    def within(self, limit: float) -> bool:
-        return self.whole and bool(np.all(self.errors[self.judged] <= limit))
-
-    @classmethod
-    def of_whiteness(cls, model: Model, table: Table, rows: Floats) -> Self:
-        live, values = scales.live(rows), table.spectrum.values[: len(rows)]
-        errors = np.abs(_covariance(table, rows) - np.diag(live)).max(axis=1)
-        enough = live.sum() >= np.sum(values > max(RESOLVABLE * values[0], NOISE))
-        return cls(
-            errors, live, enough and table.spectrum.compare(components(model.state), "subspace").within(SUBSPACE)
-        )
-
-    @classmethod
-    def of_separation(cls, model: Model, table: Table, earlier: Floats) -> Self:
-        """There is no exact answer, so the outputs are held against those of the round before."""
-        rows = scales.unmixing(model.state, model.design)
-        both = _covariance(table, np.vstack([rows, earlier]))[:, len(rows) :]
-        overlaps = both[: len(rows)] @ np.linalg.pinv(both[len(rows) :], rtol=1e-9)
-        return cls(scales.crosstalk(overlaps), _telling(_kurtoses(table, rows), table))
 
 
 def fit_table(learner: Learner, model: Model, table: Table) -> Model:
@@ -141,8 +109,8 @@ def _held_from(model: Model, blocks: int) -> Model:
 def _tamed(model: Model, table: Table) -> Model:
     """A running variance takes in no more of a rare event than the range holds, so the table's takes its place."""
     rows = scales.unit_rows(model.state.weights, model.design)
-    variances = np.diag(_covariance(table, rows))
-    rare = _peaks(table, rows) > RARE * np.sqrt(variances)
+    variances = np.diag(covariance_of(table, rows))
+    rare = peaks_of(table, rows) > RARE * np.sqrt(variances)
     rare &= variances > max(RESOLVABLE * table.spectrum.values[0], NOISE)
     model.state.power[rare] = scales.words(variances, CENTRED_FRACTION, 0)[rare]
     return model
@@ -153,7 +121,7 @@ def _handed_over(model: Model, table: Table) -> Model:
 
     It starts again if it began on an empty direction or on one beyond the range, since it is slow to unlearn those.
     """
-    state, peaks = model.state, _peaks(table, scales.whitening(model.state, model.design))
+    state, peaks = model.state, peaks_of(table, scales.whitening(model.state, model.design))
     state.power += 2 * np.ceil(np.log2(np.maximum(peaks / RARE, 1))).astype(np.int64) << POWER_FRACTION
     if np.any(peaks == 0) or np.any(peaks > RARE):
         state.second = State.initial(model.design).second
@@ -164,15 +132,15 @@ def _rescaled(model: Model, table: Table) -> Model:
     """With the second stage's variances those of the whole table. The core's own leave out the faint samples."""
     bits = model.design.data_bits
     rows = scales.unit_rows(model.state.second, model.design) @ scales.whitening(model.state, model.design)
-    model.state.second_power = scales.words(np.diag(_covariance(table, rows)), unit_bits(bits), second_floor(bits))
+    model.state.second_power = scales.words(np.diag(covariance_of(table, rows)), unit_bits(bits), second_floor(bits))
     return model
 
 
 def _concluded(model: Model, table: Table, verdict: Verdict) -> Model:
     rule, rows = RULES[model.design.rule], scales.unmixing(model.state, model.design)
-    kurtoses, live, sources = _kurtoses(table, rows), scales.live(rows), rule.finds == "sources"
+    kurtoses, live, sources = kurtoses_of(table, rows), scales.live(rows), rule.finds == "sources"
     limit = TOLERATED_CROSSTALK if sources else TOLERATED_COVARIANCE
-    unsuited = _telling(kurtoses, table) & (kurtoses * {"peaky": -1, "flat": 1}.get(rule.suits or "", 0) > 0)
+    unsuited = telling(kurtoses, table) & (kurtoses * {"peaky": -1, "flat": 1}.get(rule.suits or "", 0) > 0)
     # One Gaussian source is whatever the others leave; two or more can be told apart by nothing.
     resolved = live & (verdict.errors <= limit) & (verdict.judged | (np.sum(live & ~verdict.judged) == 1)) & ~unsuited
     converged = verdict.within(limit) and not unsuited.any()
@@ -217,29 +185,3 @@ def _shortfall(verdict: Verdict, limit: float, sources: bool) -> str:
         return f"an output changed by {worst:.1%} of its power in the last round. Give more steps."
     remedy = "Give more steps or more data_bits, or keep fewer components."
     return f"the outputs' covariance is up to {worst:.2g} from the identity. {remedy}"
-
-
-def _covariance(table: Table, rows: Floats) -> Floats:
-    """Of the outputs, over the number of rows and not one less, as the core's running variances are."""
-    return table.spectrum.covariance(rows) * (1 - 1 / max(table.learned, 2))
-
-
-def _outputs(table: Table, rows: Floats) -> Iterator[Floats]:
-    return (piece @ rows.T for piece in table.centred())
-
-
-def _peaks(table: Table, rows: Floats) -> Floats:
-    return np.asarray(np.max([np.abs(outputs).max(axis=0, initial=0) for outputs in _outputs(table, rows)], axis=0))
-
-
-def _kurtoses(table: Table, rows: Floats) -> Floats:
-    """Zero for an empty output."""
-    second, fourth = np.zeros((2, len(rows)))
-    for squares in map(np.square, _outputs(table, rows)):
-        second, fourth = second + squares.sum(axis=0), fourth + np.square(squares).sum(axis=0)
-    return np.divide(table.learned * fourth, np.square(second), out=np.full(len(rows), 3.0), where=second > 0) - 3
-
-
-def _telling(kurtoses: Floats, table: Table) -> NDArray[np.bool_]:
-    """Which outputs are plainly not Gaussian."""
-    return np.abs(kurtoses) > max(LEAST_KURTOSIS, 4 * np.sqrt(24 / table.learned))
