@@ -17,13 +17,12 @@ from hebbcore import PCA, Design, connect
 from hebbcore.board import Board
 from hebbcore.hdl import verilog
 from hebbcore.hdl.core import Core
+from hebbcore.sim.serial_line import BYTES_PER_SECOND, SerialLine
 from hebbcore.sim.virtual import VirtualBoard
 from hebbcore.spec import protocol
 from hebbcore.spec.rules import RULES
 
 SONAR = Design("gha", 60, 27)
-BYTES_PER_SECOND = protocol.BAUD / 10
-REPLY_DELAY = 0.016
 
 
 def seconds(work: Callable[[], object], repeats: int = 3) -> float:
@@ -86,7 +85,7 @@ def learners(inputs: int, components: int, rows: int) -> None:
 def rules() -> None:
     samples = integers(100_000, SONAR.inputs)
     print(f"\nthe golden model at {SONAR.inputs} x {SONAR.components}")
-    for rule in RULES:
+    for rule in (name for name in RULES if not RULES[name].layered):
         core = connect("golden", Design(rule, SONAR.inputs, SONAR.components))
         print(
             f"  {rule:16} {len(samples) / seconds(lambda core=core: core.feed(samples)):10,.0f} samples/s", flush=True
@@ -133,39 +132,6 @@ class Recording:
         pass
 
 
-class SlowLine:
-    """A 3 Mbaud line in simulated time. Each reply is held for 16 ms, as an FTDI chip's latency timer may hold it."""
-
-    name = "a slow line"
-
-    def __init__(self, board: VirtualBoard) -> None:
-        self.board = board
-        self.now = self.out_free = self.back_free = 0.0
-        self.arrivals: deque[tuple[float, bytes]] = deque()
-
-    def write(self, data: bytes) -> None:
-        for frame in filter(None, data.split(bytes([protocol.FLAG]))):
-            self.out_free = max(self.now, self.out_free) + (len(frame) + 2) / BYTES_PER_SECOND
-            self.board.write(bytes([protocol.FLAG, *frame, protocol.FLAG]))
-            reply = self.board.run()
-            while self.board.busy:
-                reply += self.board.run()
-            self.back_free = max(self.out_free, self.back_free) + len(reply) / BYTES_PER_SECOND
-            if reply:
-                self.arrivals.append((self.back_free + REPLY_DELAY, reply))
-
-    def read(self, timeout: float) -> bytes:
-        arrival, reply = self.arrivals.popleft()
-        self.now = max(self.now, arrival)
-        return reply
-
-    def seconds(self) -> float:
-        return self.now
-
-    def close(self) -> None:
-        pass
-
-
 def driver() -> None:
     samples = integers(10_000, SONAR.inputs)
     print("\ndriver")
@@ -179,11 +145,11 @@ def driver() -> None:
             getattr(Board(recording), name)(samples)
 
         took = seconds(again)
-        line = SlowLine(VirtualBoard(SONAR))
+        line = SerialLine(VirtualBoard(SONAR))
         board = Board(line)
-        start = line.now
+        start = line.seconds()
         getattr(board, name)(samples)
-        full = samples.size * protocol.value_bytes(SONAR.input_bits) / BYTES_PER_SECOND / (line.now - start)
+        full = samples.size * protocol.value_bytes(SONAR.input_bits) / BYTES_PER_SECOND / (line.seconds() - start)
         print(f"  {name:8} {recording.bytes / took / 1e6:6.0f} MB/s framed; the simulated line is {full:.1%} samples")
 
 

@@ -1,4 +1,4 @@
-"""Measures what docs/performance.md reports: the host in a quarter of an hour, and with `--builds` the chips."""
+"""Measures what docs/performance.md reports: the host in half an hour, and with `--builds` the chips."""
 
 import argparse
 import platform
@@ -6,6 +6,7 @@ import platform
 import accuracy
 import cascades
 import chips
+import features
 import hosts
 import separation
 import usb_link
@@ -21,6 +22,7 @@ def main() -> None:
     if not arguments.no_host:
         with threadpool_limits(1):
             hosts.main()
+            features.main()
             usb_link.main()
             accuracy.main()
             separation.main()

@@ -4,13 +4,20 @@ import os
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from hebbcore.spec.design import Design
 from hebbcore.spec.errors import DataError
 
 from .chain import Chain
-from .model_file import assemble, check_shapes, checked, checked_names, state_of, taken_apart, write_archive
+from .model_file import (
+    assemble,
+    check_shapes,
+    checked,
+    checked_gain,
+    checked_names,
+    state_of,
+    taken_apart,
+    write_archive,
+)
 from .network import Network
 from .parametric import Parametric
 from .pca import PCA
@@ -42,32 +49,27 @@ def write_cascade(path: str | os.PathLike[str], saved: Saved) -> None:
 
 def read_cascade(header: dict[str, Any], arrays: dict[str, Any], models: Sequence[Parametric]) -> Saved:
     own, model = header["cascade"], None
+    columns, linear, chosen = (checked(own, name, int) for name in ("columns", "linear", "chosen"))
     if own["model"]:
         name, size = own["model"]
         model = next((each for each in models if each.name == name and each.size == size), None)
         if model is None:
             raise DataError(f"it begins with the parametric model {name!r}, of {size} parameters; give that again")
-        model.check(own["columns"])
+        model.check(columns)
     nodes = [Node([(str(n), int(size)) for n, size in stages], *errors) for stages, *errors in own["nodes"]]
-    chain = Chain(model, _core(header, arrays, own["columns"]), own["linear"])
-    if chain.stages != nodes[own["chosen"]].stages:
+    chain = Chain(model, _core(header, arrays, columns), linear)
+    if chain.stages != nodes[chosen].stages or not chain.stages:
         raise DataError("its stages are not those of its chosen node")
-    return Saved(
-        chain, nodes, own["chosen"], own["columns"], checked_names(own["names"], own["columns"]), own["params"]
-    )
+    return Saved(chain, nodes, chosen, columns, checked_names(own["names"], columns), own["params"])
 
 
 def _core(header: dict[str, Any], arrays: dict[str, Any], columns: int) -> PCA | Network | None:
     if "design" not in header:
         return None
     design = Design.from_dict(header["design"])
+    if design.rule not in ("gha", "autoencoder") or design.inputs != columns + design.components * bool(design.hidden):
+        raise DataError(f"a cascade of {columns} columns cannot have the core {design}")
     if not design.hidden:
         return PCA(design.components)._adopt(assemble(header, arrays), None)
     check_shapes(arrays, {"offset": (columns,), "anchors": (max(len(arrays["anchors"]), 1), design.components)})
-    return Network(
-        design,
-        state_of(arrays, design),
-        arrays["offset"],
-        checked(header, "gain", float),
-        np.asarray(arrays["anchors"]),
-    )
+    return Network(design, state_of(arrays, design), arrays["offset"], checked_gain(header), arrays["anchors"])

@@ -30,7 +30,9 @@ def load(path: str | os.PathLike[str], on: str = "golden", models: Parametric | 
         if "cascade" in header:
             given = [models] if isinstance(models, Parametric) else models
             saved = read_cascade(header, arrays, given)
-            return Cascade(**saved.params, models=given, on=on)._adopt(saved)
+            cascade = Cascade(**saved.params)
+            cascade._checked(saved.columns)
+            return cascade.set_params(models=given, on=on)._adopt(saved)
         model, own = assemble(header, arrays), header["estimator"]
         estimator = estimator_for(model.design.rule)(**own["params"], on=on)
         estimator._adopt(model, checked_names(own["feature_names"], model.design.inputs))

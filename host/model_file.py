@@ -102,6 +102,13 @@ def checked(header: dict[str, Any], name: str, kind: Any) -> Any:
     return value
 
 
+def checked_gain(header: dict[str, Any]) -> float:
+    gain: float = checked(header, "gain", float)
+    if gain < np.finfo(float).tiny:
+        raise DataError(f"its `gain` cannot be {gain!r}")
+    return gain
+
+
 def checked_names(names: Any, columns: int) -> list[str] | None:
     if names is not None and not (isinstance(names, list) and [*map(type, names)] == [str] * columns):
         raise DataError(f"it must name all of its {columns} columns, or none")
@@ -115,9 +122,9 @@ def assemble(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
     check_shapes(arrays, shapes | {name: (k,) * axes for name, axes in KNOWN_FOR_TABLES.items() if name in arrays})
     if "window" in arrays:
         check_shapes(arrays, {"window": (len(arrays["window"]), n)})
-    gain, settings = checked(header, "gain", float), Settings(**header["settings"])
-    if gain <= 0 or arrays["scale"].min() <= 0:
-        raise DataError("its gain and its scales must be above zero")
+    gain, settings = checked_gain(header), Settings(**header["settings"])
+    if arrays["scale"].min() <= 0:
+        raise DataError("its scales must be above zero")
     settings.check(design)
     return Model(
         design=design,

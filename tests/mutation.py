@@ -32,6 +32,7 @@ OPPOSITES = dict(PAIRS) | {second: first for first, second in PAIRS}
 SUSPECTS = {
     "link/usb": "test_usb",
     "link/uart": "uart_pins",
+    "link/packer": "test_packer or test_board",
     "link/": "test_board or senseless",
     "standalone/|printing/|verilog": "test_exporting",
     "loader": "baked_model",

@@ -9,6 +9,7 @@ import pytest
 from hebbcore import Design, Settings, connect
 from hebbcore.board import Board
 from hebbcore.link import Request
+from hebbcore.sim.serial_line import BYTES_PER_SECOND, SerialLine
 from hebbcore.sim.virtual import VirtualBoard
 from hebbcore.spec import protocol
 from hebbcore.spec.errors import BoardError, DataError
@@ -86,6 +87,16 @@ def test_each_sample_is_learned_once_whatever_the_line_does(line, share, least):
     faulty = FaultyLine(line, share, least)
     assert_same(exercise(Board(faulty)), exercise(connect("golden", SMALL)))
     assert faulty.faults > least
+
+
+@pytest.mark.parametrize("method", ["feed", "process"])
+def test_replies_that_come_late_and_in_fragments_leave_the_line_full(line, method):
+    serial, golden, samples = SerialLine(line), connect("golden", SMALL), np.tile(X, (8, 1))
+    board, start = Board(serial), serial.seconds()
+    getattr(board, method)(samples)
+    assert samples.size * 3 > 0.9 * BYTES_PER_SECOND * (serial.seconds() - start)  # in simulated time
+    golden.feed(samples)
+    assert board.read_state() == golden.read_state() and board.link.retries == 0
 
 
 @pytest.mark.parametrize(("inputs", "components"), [(1, 1), (4, 4), (12, 2)])

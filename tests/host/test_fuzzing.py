@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hebbcore import ICA, PCA, Design, HebbcoreError, connect, load
+from hebbcore import ICA, PCA, Cascade, Design, HebbcoreError, Parametric, connect, load
 from hebbcore.board import Board
 from hebbcore.sim.virtual import VirtualBoard
 from hebbcore.spec import protocol
@@ -20,6 +20,15 @@ VALUES = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner, max_size=2),
     max_leaves=3,
 )
+TURNS = np.linspace(-2, 2, 60)
+ARC = np.c_[np.sin(TURNS), np.cos(TURNS), TURNS / 9]
+BEND = Parametric(lambda g: [np.sin(g[0]), np.cos(g[0]), 0], [0], "bend")
+MODELS = {
+    "pca": lambda: PCA(2).fit(gaussian(400, 3)).set_limits(gaussian(400, 3)),
+    "ica": lambda: ICA(2).fit(sources("uuu", 4000)),
+    "bend and pca": lambda: Cascade(2, models=BEND, hidden=0).fit(ARC + np.outer(np.cos(9 * TURNS), [0, 0, 1])),
+    "network": lambda: Cascade(1, hidden=3).fit(ARC),
+}
 DESIGN_KEYS = list(Design("gha", 1, 1, pes=1, lanes=1).to_dict())
 
 
@@ -28,17 +37,18 @@ def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("fuzzing")
 
 
-@pytest.fixture(scope="module", params=["pca", "ica"])
+@pytest.fixture(scope="module", params=list(MODELS))
 def saved(request, folder):
-    X = gaussian(400, 3) if request.param == "pca" else sources("uuu", 4000)
-    (PCA(2).fit(X).set_limits(X) if request.param == "pca" else ICA(2).fit(X)).save(folder / "whole.npz")
+    (model := MODELS[request.param]()).save(folder / "whole.npz")
+    assert " and ".join(name for name, _ in getattr(model, "stages_", [(request.param, 0)])) == request.param
     return dict(np.load(folder / "whole.npz"))
 
 
 def opens_or_is_refused(path):
     with suppress(HebbcoreError):
-        model = load(path)
-        assert np.isfinite(model.transform(model.mean_[None])).all()
+        model = load(path, models=BEND)
+        codes = model.transform(getattr(model, "mean_", ARC[0])[None])
+        assert np.isfinite(codes).all() and np.isfinite(model.inverse_transform(codes)).all()
         model.save(path)
 
 
@@ -58,7 +68,10 @@ def test_design_files(folder, changes, tail):
 @settings(max_examples=400)
 def test_a_model_s_header(saved, folder, data):
     node = header = json.loads(saved["header"].item())
-    while isinstance(node[key := data.draw(st.sampled_from(sorted(node)))], dict) and data.draw(st.integers(0, 9)):
+    while True:
+        key = data.draw(st.sampled_from(sorted(node) if isinstance(node, dict) else range(len(node))))
+        if not (isinstance(node[key], dict | list) and node[key] and data.draw(st.integers(0, 9))):
+            break
         node = node[key]
     node[key] = data.draw(VALUES)
     np.savez(folder / "m.npz", **saved | {"header": json.dumps(header)})

@@ -1,6 +1,7 @@
 """`stream`, as a method and as a command."""
 
 import io
+import os
 import signal
 import subprocess
 import sys
@@ -137,20 +138,35 @@ def test_mistakes_are_named(run, content, options, message):
     assert message in run(content, *options, status=2)[1]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_outputs_come_live_from_a_board_and_a_signal_saves_the_model(tmp_path, stop):
+@pytest.mark.parametrize(
+    ("whom", "stop", "status", "message"),
+    [
+        ("host", signal.SIGINT, 130, "learned from 300 rows"),
+        ("host", signal.SIGTERM, 130, "learned from 300 rows"),
+        ("board", signal.SIGKILL, 2, "lost the serial port"),
+        ("board", signal.SIGSTOP, 2, "stopped answering"),
+    ],
+)
+def test_outputs_come_live_from_a_board_and_the_model_outlives_either_end(tmp_path, whom, stop, status, message):
+    def interruptible():
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
     Design("gha", 3, 2).save(tmp_path / "d.toml")
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": tmp_path}
     with subprocess.Popen([*HEBBCORE, "virtual", "d.toml"], **pipes) as server:
         try:
             command = [*HEBBCORE, "stream", "--on", server.stdout.readline().strip()]
-            with subprocess.Popen(command, preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL), **pipes) as live:
+            with subprocess.Popen(command, preexec_fn=interruptible, stderr=subprocess.PIPE, **pipes) as live:
                 for rows in (X[:256], X[256:257], X[257:300]):
                     live.stdin.write(text(rows))
                     live.stdin.flush()
                     assert all(live.stdout.readline().count(",") == 1 for _ in rows)
-                live.send_signal(stop)
-                assert live.wait() == 130
+                (live if whom == "host" else server).send_signal(stop)
+                if whom == "board":
+                    os.waitid(os.P_PID, server.pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
+                    live.stdin.write(text(X[300:301]))
+                    live.stdin.flush()
+                assert live.wait() == status and message in live.stderr.read()
         finally:
-            server.terminate()
+            server.kill()
     assert np.array_equal(load(tmp_path / "stream.npz").weights_, PCA(2).partial_fit(X[:300]).weights_)

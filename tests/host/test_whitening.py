@@ -45,6 +45,7 @@ def test_the_attributes_are_in_the_user_s_units(factor, offset, standardize):
     assert model.transform(wide) == pytest.approx((wide - model.mean_) @ model.components_.T, abs=0.05)
     assert model.components_ @ model.mixing_ == pytest.approx(np.eye(4), abs=1e-6)
     assert model.explained_variance_ratio_.sum() == pytest.approx(1, abs=0.01)
+    assert np.array_equal(model.whitening_, model.components_) and model.second_weights_.shape == (4, 0)
 
 
 EMPTY = {
