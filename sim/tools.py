@@ -19,7 +19,7 @@ VERILATOR_NEEDS = {"verilator", "libstdcxx", "libgcc", "libcxx", "libzlib"}
 
 def installed(package: str) -> Path:
     """The prefix that holds `package`."""
-    prefix = cache_folder() / "tools" / package
+    prefix = (cache_folder() / "tools" / package).resolve()  # it has its path built in, and a link is no other path
     complete = prefix / "complete"
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(prefix.with_suffix(".lock")):

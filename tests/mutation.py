@@ -34,17 +34,19 @@ SUSPECTS = {
     "link/uart": "uart_pins",
     "link/packer": "test_packer or test_board",
     "link/": "test_board or senseless",
-    "standalone/|printing/|verilog": "test_exporting",
+    "standalone/": "test_exporting",
+    "printing/|verilog": "test_printing or test_exporting",
+    "/(timing|ring|pipeline).py": "test_ring or test_arithmetic or the_cycles or plan_counts",
     "loader": "baked_model",
     "rules/(apex|minor|oja|sanger|untied|tied|rubner_tavan|hebb|ica|infomax|acy|kurtosis|fastica)": None,
     "/(stages?|scal.*|passes|whitened|pacing|summing|whiten|silva_almeida).py": "staged_cores or test_stages",
     "/(layer.*|unit|network|autoencoder).py": "networks_in or test_network",
-    "/(alarm|rebuild.*|calibrat.*).py": "small_cores and calibrate",
+    "/(alarm|collector|rebuild.*|calibrat.*).py": "small_cores and calibrate",
     "/(monitor|modes).py": "small_cores and (monitor or decay)",
     "sheet": "small_cores and oja",
-    "": "(small_cores and (gha-5-3 or tied-7-3-2-2)) or reach_the_hardware",
+    "": "the_cycles or (small_cores and (gha-5-3 or tied-7-3-2-2)) or reach_the_hardware",
 }
-NEAR = "test_core or test_arithmetic or test_ring or test_planner or test_rules or test_stages or test_network"
+NEAR = {"hdl": "test_core or test_planner", "golden": "test_core or test_rules or test_stages or test_network"}
 BLIND = "test_docs or test_packaging"  # these read the source, and do not run the copy
 
 
@@ -105,10 +107,11 @@ def faults(folder):
 
 
 def selections(path):
-    """pytest's expressions for the likeliest tests, for the others of the gateware and the model, and for the rest."""
+    """pytest's expressions for the likeliest tests, for the others of its folder, and for the rest."""
     first = next(tests for pattern, tests in SUSPECTS.items() if re.search(pattern, path.as_posix()))
-    first = first or f"({NEAR}) and {path.stem.replace('_', '-')}"
-    return [first, f"({NEAR}) and not ({first})", f"not ({NEAR} or {BLIND} or ({first}))"]
+    near = NEAR[path.parts[0]]
+    first = first or f"({near}) and {path.stem.replace('_', '-')}"
+    return [first, f"({near}) and not ({first})", f"not ({near} or {BLIND} or ({first}))"]
 
 
 def package(folder):

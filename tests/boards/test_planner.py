@@ -86,6 +86,22 @@ def test_ica_s_usual_folds_are_fast_enough(size, board, rate):
     assert plan(Design("ica", size, size), board).samples_per_second >= rate
 
 
+@pytest.mark.parametrize(
+    ("design", "board", "cycles"),
+    [
+        (Design("gha", 60, 27, pes=4, lanes=12), ECP5, 35),
+        (Design("gha", 8, 8, pes=1, lanes=4), ECP5, 26),
+        (Design("gha", 60, 27, pes=1, lanes=2), ICE40, 840),
+        (Design("oja", 60, 27), ECP5, 300),
+        (Design("ica", 4, 4), ECP5, 40),
+        (Design("ica", 4, 4), ICE40, 68),
+        (Design("autoencoder", 66, 2), ECP5, 2628),
+    ],
+)
+def test_the_cycles_are_no_more_than_published(design, board, cycles):
+    assert plan(design, board).timing.ring.period <= cycles
+
+
 def test_a_rate_gets_the_smallest_fold_that_keeps_up():
     chosen = plan(SONAR, ECP5, rate=400_000)
     lanes = chosen.design.pes * chosen.design.lanes

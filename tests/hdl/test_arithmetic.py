@@ -1,4 +1,5 @@
 import itertools
+import operator
 
 import pytest
 from amaranth import Module, Signal, signed
@@ -65,3 +66,22 @@ def test_a_pipeline_refuses_to_travel_back_in_time():
     with pytest.raises(ValueError, match="cannot be had"):
         pipe.held(Tap(Signal(), 3, span=1), 3)
     Simulator(m)
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_a_pipeline_counts_the_bits_that_it_builds(fast):
+    m = Module()
+    pipe, a = Pipeline(m, fast), Tap(Signal(8), 0)
+    total = pipe.step("total", lambda x: x + 1, a, optional=True)
+    pipe.at(pipe.repeat("copy", total), total.time + fast + 2)
+    assert pipe.cost == {"logic": 9, "registers": 9 * (fast + 2)}
+    Simulator(m)
+
+
+@pytest.mark.parametrize("fast", [False, True])
+@pytest.mark.parametrize("start", [0, 5])
+def test_an_accumulator_sums_each_period(fast, start):
+    m, term = Module(), Signal(signed(4))
+    total = Pipeline(m, fast, Metronome(m, 3)).accumulate("total", signed(8), operator.add, start, Tap(term, 0))
+    sums = outputs(m, [term], total, [[value] for value in range(-6, 6)])[3::3]
+    assert sums == [start + sum(range(first, first + 3)) for first in (-3, 0, 3)]
