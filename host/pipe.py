@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 
 import numpy as np
@@ -11,14 +12,15 @@ from hebbcore.spec.errors import DataError
 
 from .batches import first_joined
 from .raw import RawFormat
-from .table_cells import is_label, numbers
+from .table_cells import is_label, numbers, plain_columns
 from .table_columns import Columns, Table, keep_data, pick, title
 from .table_layout import NUMBER
 
 SOURCE = "standard input"
 MOST_BYTES = 1 << 20  # of one read, and of one line
 
-Line = tuple[int, list[str]]  # its number from 1, and its cells
+Line = tuple[int, str]  # its number from 1, and its text
+Row = tuple[int, list[str]]  # and its cells
 
 
 def raw_rows(pipe: io.BufferedIOBase, raw: RawFormat, columns: Columns | None) -> Iterator[Table]:
@@ -39,15 +41,29 @@ def raw_rows(pipe: io.BufferedIOBase, raw: RawFormat, columns: Columns | None) -
 
 def text_rows(pipe: io.BufferedIOBase, columns: Columns | None, decimal: str | None, first: int) -> Iterator[Table]:
     """The columns are chosen, as they are for a file, once the `first` rows have come."""
-    batches = filter(len, _cells(_lines(pipe), decimal))
+    batches = filter(len, _telling(_lines(pipe)))
     if not (lines := next(batches, None)):
         return
-    width, chosen = len(lines[0][1]), None
-    names = [] if any(map(NUMBER.fullmatch, lines[0][1])) else lines.pop(0)[1]
-    for batch in first_joined(chain([lines], batches), first, lambda some: list(chain(*some))):
+    separator = next((mark for mark in "\t;|," if mark in lines[0][1] and mark != decimal), " ")
+    top, chosen = _split(lines[0][1], separator), None
+    width, names = len(top), [] if any(map(NUMBER.fullmatch, top)) else top
+
+    def cut(some: list[Line]) -> list[Row]:
+        return [(number, _split(text, separator)) for number, text in some]
+
+    for batch in first_joined(chain([lines[bool(names) :]], batches), first, lambda some: list(chain(*some))):
         if chosen is None:
-            chosen = _data_columns(batch[:first], names, decimal) if columns is None else pick(columns, names, width)
-        yield from _parsed(batch, names, width, chosen, decimal)
+            chosen = (
+                _data_columns(cut(batch[:first]), names, decimal) if columns is None else pick(columns, names, width)
+            )
+        found = None
+        if decimal != ",":
+            with suppress(ValueError):
+                found = plain_columns([text for _, text in batch], separator, width, set(chosen))
+        if found:
+            yield Table.of(np.column_stack([found[column] for column in chosen]), names, chosen)
+        else:
+            yield from _parsed(cut(batch), names, width, chosen, decimal)
 
 
 def _lines(pipe: io.BufferedIOBase) -> Iterator[list[str]]:
@@ -62,15 +78,13 @@ def _lines(pipe: io.BufferedIOBase) -> Iterator[list[str]]:
     yield [rest.decode("utf-8-sig", "replace")]
 
 
-def _cells(batches: Iterable[list[str]], decimal: str | None) -> Iterator[list[Line]]:
-    """The first line that says anything shows the separator."""
-    separator, done = None, 0
+def _telling(batches: Iterable[list[str]]) -> Iterator[list[Line]]:
+    """The lines that are neither empty nor comments."""
+    done = 0
     for batch in batches:
         lines = [(done + place, line) for place, line in enumerate(batch, 1) if line.strip(" \t\r\n,;|")]
-        lines, done = [line for line in lines if not line[1].lstrip().startswith("#")], done + len(batch)
-        if lines and not separator:
-            separator = next((mark for mark in "\t;|," if mark in lines[0][1] and mark != decimal), " ")
-        yield [(number, _split(line, separator or " ")) for number, line in lines]
+        yield [line for line in lines if not line[1].lstrip().startswith("#")]
+        done += len(batch)
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -79,7 +93,7 @@ def _split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in next(csv.reader([line.strip()], delimiter=separator, skipinitialspace=True))]
 
 
-def _data_columns(lines: list[Line], names: list[str], decimal: str | None) -> list[int]:
+def _data_columns(lines: list[Row], names: list[str], decimal: str | None) -> list[int]:
     cells = [list(column) for column in zip(*(row for _, row in lines if len(row) == len(lines[0][1])), strict=True)]
     labels = {column: "text" for column, content in enumerate(cells) if is_label(content)}
     labels |= {column: "empty" for column, content in enumerate(cells) if not any(content) and len(lines) > 1}
@@ -91,7 +105,7 @@ def _data_columns(lines: list[Line], names: list[str], decimal: str | None) -> l
     return keep_data(values, names, labels, SOURCE)
 
 
-def _parsed(lines: list[Line], names: list[str], width: int, chosen: list[int], decimal: str | None) -> Iterator[Table]:
+def _parsed(lines: list[Row], names: list[str], width: int, chosen: list[int], decimal: str | None) -> Iterator[Table]:
     whole = next((place for place, (_, cells) in enumerate(lines) if len(cells) != width), len(lines))
     rows = np.empty((whole, len(chosen)))
     for place, column in enumerate(chosen):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hebbcore.spec.errors import DataError
-from hebbcore.table_cells import GROUP, decimal_mark, is_label, may_have_commas, numbers
+from hebbcore.table_cells import GROUP, decimal_mark, is_label, may_have_commas, numbers, plain_columns
 from hebbcore.table_columns import Columns, Table, keep_data, log, pick, title
 from hebbcore.table_layout import NUMBER, SUMMARY, Grid, cut
 
@@ -73,21 +73,17 @@ def _parse_if_plain(lines: list[str], parse: Callable[[list[str]], Parsed], judg
             return None
         if may_have_commas(grid.cells[:, ends.chosen], grid.separator) or "\n" in "".join(grid.cells.flat):
             return None
-        kinds = [(str(column), float if column in ends.values else object) for column in range(grid.cells.shape[1])]
-        delimiter = None if grid.separator == " " else grid.separator
-        rows = np.loadtxt(middle, kinds, comments=None, delimiter=delimiter, ndmin=1)
-        if all(_goes_on(rows[name], judged, ends.others.get(int(name))) for name, _ in kinds):
-            whole = {column: np.insert(values, first, rows[str(column)]) for column, values in ends.values.items()}
+        found = plain_columns(middle, grid.separator, grid.cells.shape[1], ends.values)
+        texts = {column: [*map(str.strip, cells)] for column, cells in enumerate(found) if column not in ends.values}
+        if all(_goes_on(cells, judged, ends.others.get(column)) for column, cells in texts.items()):
+            whole = {column: np.insert(values, first, found[column]) for column, values in ends.values.items()}
             return ends._replace(values=whole)
     return None
 
 
-def _goes_on(column: np.ndarray, judged: bool, left_out_as: str | None) -> bool:
-    """Whether a column's middle is what its ends were."""
-    if column.dtype == float:
-        return bool(np.isfinite(column).all())
-    cells = list(map(str.strip, column))
-    if re.search('["#`]', "".join(cells)) or any(map(SUMMARY.fullmatch, cells)):
+def _goes_on(cells: list[str], judged: bool, left_out_as: str | None) -> bool:
+    """Whether the middle of a column that is not read is what its ends were, and marks no comment or total."""
+    if re.search("[#`]", "".join(cells)) or any(map(SUMMARY.fullmatch, cells)):
         return False
     return not judged or (is_label(cells) if left_out_as == "text" else not any(cells))
 
