@@ -44,7 +44,7 @@ SUSPECTS = {
     "/(alarm|collector|rebuild.*|calibrat.*).py": "small_cores and calibrate",
     "/(monitor|modes).py": "small_cores and (monitor or decay)",
     "sheet": "small_cores and oja",
-    "": "the_cycles or (small_cores and (gha-5-3 or tied-7-3-2-2)) or reach_the_hardware",
+    "": "the_cycles or test_latencies or (small_cores and (gha-5-3 or tied-7-3-2-2)) or reach_the_hardware",
 }
 NEAR = {"hdl": "test_core or test_planner", "golden": "test_core or test_rules or test_stages or test_network"}
 BLIND = "test_docs or test_packaging"  # these read the source, and do not run the copy
@@ -126,10 +126,8 @@ def package(folder):
 
 def first_failure(selection, environment):
     command = [sys.executable, "-P", "-m", "pytest", "-xq", "--tb=no", "-p", "no:cacheprovider", "-k", selection]
-    environment = environment | {"COLUMNS": "220"}
-    with subprocess.Popen(
-        command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, text=True, process_group=0
-    ) as run:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(command, cwd=ROOT, env=environment | {"COLUMNS": "220"}, process_group=0, **pipes) as run:
         try:
             output = run.communicate(timeout=LONGEST_SECONDS)[0]
         except subprocess.TimeoutExpired:
