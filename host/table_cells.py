@@ -69,7 +69,7 @@ def numbers(cells: list[str], mark: str, *, guessed: bool) -> np.ndarray:
 
 
 def plain_columns(lines: list[str], separator: str, width: int, numeric: Container[int]) -> list[np.ndarray]:
-    """Ten times as fast as cutting cells. Raises `ValueError` at a quote, a ragged line or any but a plain number."""
+    """Far faster than cutting cells. Raises `ValueError` at a quote, a ragged line or any but a plain number."""
     kinds = [(str(column), float if column in numeric else object) for column in range(width)]
     rows = np.loadtxt(lines, kinds, comments=None, delimiter=None if separator == " " else separator, ndmin=1)
     columns = [rows[name] for name, _ in kinds]

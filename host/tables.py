@@ -15,7 +15,7 @@ from hebbcore.table_cells import GROUP, decimal_mark, is_label, may_have_commas,
 from hebbcore.table_columns import Columns, Table, keep_data, log, pick, title
 from hebbcore.table_layout import NUMBER, SUMMARY, Grid, cut
 
-LONGEST_TEXT = 1 << 30  # reading takes four to twelve times that in memory
+LONGEST_TEXT = 1 << 30  # reading takes three to twelve times that in memory
 END_LINES = 200  # at each end of a long table, which show its layout
 
 
