@@ -33,7 +33,6 @@ program: $(READY)
 	@$(BIN)/hebbcore program "build/$$BOARD"
 
 test: setup
-	@$(BIN)/hebbcore sim
 	$(BIN)/pytest --numprocesses auto --dist worksteal $(OPTIONS)
 
 soak: setup

@@ -20,26 +20,18 @@ from . import tools
 log = logging.getLogger("hebbcore")
 
 SHIMS = Path(__file__).parent
+FLAGS = ("-std=c++17", "-O1", "-pthread", "-fPIC", "-fvisibility=hidden", "-DVL_TIME_CONTEXT")
 
 
 def library(key: str, what: str, verilog: Callable[[], str], shim: str) -> ctypes.CDLL:
     """`verilog` makes the module `top`, unless one of that `key` was compiled before."""
-    path = cache_folder() / "virtual" / f"{hashlib.sha256(f'{key} {shim}'.encode()).hexdigest()[:24]}.so"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
-        if not path.exists():
-            log.info("compiling %s; it is kept for next time", what)
-            with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-                folder = Path(scratch)
-                (folder / "top.v").write_text(verilog())
-                build(
-                    folder,
-                    ["--top-module", "top", "top.v"],
-                    SHIMS / shim,
-                    ["-shared", "-fPIC", "-fvisibility=hidden", "-o", "top.so"],
-                )
-                (folder / "top.so").replace(path)
-    return ctypes.CDLL(str(path))
+
+    def make(folder: Path, name: str) -> None:
+        log.info("compiling %s; it is kept for next time", what)
+        (folder / "top.v").write_text(verilog())
+        build(folder, ["--top-module", "top", "top.v"], SHIMS / shim, ["-shared", "-o", name])
+
+    return ctypes.CDLL(str(_cached(f"{key} {shim}", ".so", make)))
 
 
 def verilate(folder: Path, *arguments: str) -> None:
@@ -49,22 +41,46 @@ def verilate(folder: Path, *arguments: str) -> None:
 
 def build(folder: Path, arguments: Sequence[str], shim: Path, options: Sequence[str]) -> None:
     """The model is the class `Vtop`. `arguments` are Verilator's, and `options` the compiler's."""
-    compiler = shutil.which(os.environ.get("CXX", "c++"))
-    if compiler is None:
-        raise ToolError("the virtual board needs a C++ compiler; install one, or name it in the CXX variable")
     quiet, two_state = ["-Wno-fatal", "-Wno-lint", "-Wno-style", "--no-timing"], ["--x-assign", "0", "--x-initial", "0"]
     verilate(folder, "--cc", "-O3", *two_state, *quiet, "--prefix", "Vtop", "--Mdir", ".", *arguments)
-    # One translation unit: the headers take longer to compile than the model does.
-    units = [
-        *sorted(path.name for path in folder.glob("Vtop*.cpp")),
-        "verilated.cpp",
-        "verilated_threads.cpp",
-        shim.name,
-    ]
-    (folder / "all.cc").write_text("".join(f'#include "{unit}"\n' for unit in units))
-    headers = tools.installed("verilator") / "share/verilator/include"
-    includes = [f"-I{path}" for path in (".", headers, headers / "vltstd", shim.parent)]
-    _run(folder, [compiler, "-std=c++17", "-O1", "-pthread", "-DVL_TIME_CONTEXT", *includes, "all.cc", *options])
+    _compile(folder, [*sorted(folder.glob("Vtop*.cpp")), shim], [f"-I{shim.parent}", _runtime(), *options])
+
+
+def _runtime() -> Path:
+    """Verilator's own library, which takes nearly as long to compile as a model does."""
+
+    def make(folder: Path, name: str) -> None:
+        _compile(folder, [Path("verilated.cpp"), Path("verilated_threads.cpp")], ["-c", "-o", name])
+
+    return _cached(f"{_compiler()} {FLAGS} {(_headers() / 'verilated_config.h').read_text()}", ".o", make)
+
+
+def _cached(key: str, suffix: str, make: Callable[[Path, str], None]) -> Path:
+    """`make` is to write a file of the given name into an empty folder."""
+    path = cache_folder() / "virtual" / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}{suffix}"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+                make(Path(scratch), path.name)
+                Path(scratch, path.name).replace(path)
+    return path
+
+
+def _compile(folder: Path, units: Sequence[Path], options: Sequence[str | Path]) -> None:
+    """As one translation unit: the headers take longer to compile than most of these do."""
+    (folder / "all.cc").write_text("".join(f'#include "{unit.name}"\n' for unit in units))
+    _run(folder, [_compiler(), *FLAGS, f"-I{_headers()}", f"-I{_headers() / 'vltstd'}", "-I.", "all.cc", *options])
+
+
+def _compiler() -> str:
+    if (compiler := shutil.which(os.environ.get("CXX", "c++"))) is None:
+        raise ToolError("the virtual board needs a C++ compiler; install one, or name it in the CXX variable")
+    return compiler
+
+
+def _headers() -> Path:
+    return tools.installed("verilator") / "share/verilator/include"
 
 
 def _run(folder: Path, command: Sequence[str | Path], **variables: str) -> None:

@@ -36,6 +36,7 @@ def test_the_cocktail_party(run, data_dir, voices, tmp_path):
         assert rate == 22050 and abs(np.corrcoef(sound, voice)[0, 1]) > 0.9999
 
 
+@pytest.mark.slow
 def test_the_foetal_ecg(run, data_dir):
     printed = run("foetal_ecg.py", "foetal-ecg.png", data_dir / "foetal_ecg.dat")
     assert set(re.findall(r"(\d+) beats", printed)) == {"14", "22"}

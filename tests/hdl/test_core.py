@@ -122,14 +122,15 @@ def test_networks_in_every_mode(design, fabric):
     passes(design, fabric, every_layer(design))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("design", "fabric"),
     [
-        pytest.param(Design("ica", 32, 32, lanes=8), FAST, marks=pytest.mark.slow),
+        (Design("ica", 32, 32, lanes=8), FAST),
         (Design("gha", 60, 27, pes=2, lanes=7), FAST),
-        pytest.param(Design("tied", 60, 27, pes=1, lanes=8), PLAIN, marks=pytest.mark.slow),
-        pytest.param(Design("gha", 800, 8, pes=2, lanes=6), PLAIN, marks=pytest.mark.slow),
-        pytest.param(Design("tied", 800, 8, pes=1, lanes=7), FAST, marks=pytest.mark.slow),
+        (Design("tied", 60, 27, pes=1, lanes=8), PLAIN),
+        (Design("gha", 800, 8, pes=2, lanes=6), PLAIN),
+        (Design("tied", 800, 8, pes=1, lanes=7), FAST),
     ],
     ids=label,
 )

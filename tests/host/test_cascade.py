@@ -37,6 +37,7 @@ def test_airfoils_lose_at_most_seven_tenths_of_what_pca_does(sections, size):
     assert rms(Cascade(size).fit(train), test) <= 0.7 * rms(decomposition.PCA(size).fit(train), test)
 
 
+@pytest.mark.slow
 def test_airfoils_need_two_numbers_where_pca_needs_three(sections):
     train, test = sections
     cascade, exact = Cascade(max_error=5e-3).fit(train), rms(decomposition.PCA(2).fit(train), test)
@@ -58,6 +59,7 @@ def test_the_core_s_own_encoder_can_be_trained_for():
     assert rms(cascade, X[800:]) < 0.5 * rms(decomposition.PCA(2).fit(X[:600]), X[800:])
 
 
+@pytest.mark.slow
 def test_a_model_and_two_modes_are_found(tmp_path):
     X = shapes(500, modes=2)
     cascade = Cascade(max_error=1e-4, models=[CST, NACA], hidden=8).fit(X[:400])

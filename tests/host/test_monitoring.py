@@ -31,6 +31,7 @@ def plant(data_dir):
     return [read_data(data_dir / f"tep/{name}.dat", transpose=name == "d00") for name in names]
 
 
+@pytest.mark.slow
 def test_the_virtual_board_finds_the_plant_s_faults(plant):
     normal, healthy, first, fourth = plant
     pca = PCA(11, standardize=True).fit(normal).set_params(on="virtual").set_limits(healthy, 0.99)

@@ -61,3 +61,8 @@ def test_a_word_read_while_written_stops_the_simulation(design, monkeypatch, cap
     monkeypatch.setattr(verilog, "RAM_MODULE", verilog.RAM_MODULE.replace("&& r_en ", ""))
     assert main(["sim", design, "--samples", "60"]) == 2
     assert "is read and written in one cycle" in capsys.readouterr().err
+
+
+def test_the_default_designs_pass_on_the_digits(capsys):
+    assert main(["sim", "--samples", "80"]) == 0
+    assert re.findall(r"PASS  (\w+) 64 x 8", capsys.readouterr().out) == ["gha", "tied"]
