@@ -1,26 +1,15 @@
-"""The front end: centring, one exponent per vector, screening, and the annealing schedule."""
-
-from typing import NamedTuple
+"""The front end: centring, one exponent per vector, and what each sample does to the progress."""
 
 from hebbcore.spec import formats as f
 from hebbcore.spec.state import Ints
 
+from . import schedule, screen
 from .arithmetic import Narrow, Widths, magnitude, round_shift
 from .jit import bit_length, inlined
 from .rate import ONE, WHOLE
 from .registers import AT, Registers
 
-ORDINARY, QUIET, OUTLIER, CLIPPED = map(int, f.Verdict)
-SETTLING = -1  # an outlier that restarts the schedule: reported as an outlier, but not counted as one
-
-
-class Step(NamedTuple):
-    """Where the schedule stands for a sample."""
-
-    learning: bool  # the rows learn from it
-    octave: int
-    gain: int
-    halve: bool  # it ends a block
+ORDINARY, CLIPPED = int(f.Verdict.ORDINARY), int(f.Verdict.CLIPPED)
 
 
 @inlined
@@ -30,11 +19,8 @@ def admit(
     """Centre and judge a sample. Return the verdict and the centred sample's bit length."""
     mean, previous, progress, counts = state
     length, step, clipped = centre(sample, mean, previous, centred, registers.decoding, widths)
-    verdict = CLIPPED if clipped else judge(length, step, progress, learn, registers.screen)
-    if verdict == SETTLING:
-        verdict = OUTLIER
-        follow_mean(mean, centred, progress, 0)
-    elif verdict != ORDINARY:
+    verdict = CLIPPED if clipped else screen.judge(length, step, progress, learn, registers)
+    if verdict != ORDINARY:
         counts[verdict - 1] += 1
     return verdict, length
 
@@ -64,51 +50,14 @@ def centre(
 
 
 @inlined
-def judge(length: int, step: int, progress: Ints, learn: bool, screen: bool) -> int:
-    """Give the verdict on an unclipped sample and, while learning, follow the stream's level."""
-    excess = length - progress[AT.level]
-    margin = f.QUIET_MARGIN if excess <= -f.NEAR_MARGIN else f.STUCK_MARGIN
-    hushed = step == 0 or step + f.CENTRED_FRACTION <= progress[AT.level] - margin
-    verdict = ORDINARY
-    if screen and excess > f.OUTLIER_MARGIN:
-        verdict = OUTLIER
-    elif screen and hushed and progress[AT.hushed]:
-        verdict = QUIET
-    if learn:
-        progress[AT.hushed] = hushed
-    if learn and not hushed:
-        if excess <= 0:
-            progress[AT.pressure] = max(progress[AT.pressure] - 1, 0)
-        elif progress[AT.pressure] < f.PRESSURE_FULL:
-            progress[AT.pressure] += f.PRESSURE_STEP
-        else:
-            progress[AT.level] += 1
-            if verdict == OUTLIER:
-                progress[AT.blocks] = progress[AT.position] = 0
-                verdict = SETTLING
-    return verdict
-
-
-@inlined
-def follow_mean(mean: Ints, centred: Ints, progress: Ints, lag: int) -> None:
-    for i in range(0 if progress[AT.frozen] else len(mean)):
-        mean[i] += round_shift(centred[i], lag - (f.MEAN_FRACTION - f.CENTRED_FRACTION))
-
-
-@inlined
-def advance(mean: Ints, centred: Ints, progress: Ints, registers: Registers) -> Step:
-    """Take one step of the schedule, and move the mean. The very first sample does no more than that."""
-    blocks, position = progress[AT.blocks], progress[AT.position]
-    first = blocks == 0 and position == 0
-    octave = min(blocks >> f.OCTAVE_BITS, registers.block, f.LONGEST_BLOCK)
-    if not registers.mode:
-        follow_mean(mean, centred, progress, 0 if first else min(octave + f.MEAN_LAG, f.SLOWEST_MEAN))
-    boost = max((registers.horizon - blocks) >> f.BOOST_BITS, -1 if octave >= f.CALM_OCTAVE else 0)
-    gain = min(octave - registers.first_rate, boost)
-    ends = ~position & ((1 << octave) - 1) == 0
-    progress[AT.position] = 0 if ends else position + 1
-    progress[AT.blocks] = min(blocks + ends, (1 << f.BLOCKS_BITS) - 1)
-    return Step(not first, octave, gain, ends)
+def advance(mean: Ints, centred: Ints, progress: Ints, registers: Registers) -> schedule.Step:
+    """Take one step of the schedule, and move the mean."""
+    step = schedule.next_step(progress, registers)
+    drop = schedule.mean_lag(step) - (f.MEAN_FRACTION - f.CENTRED_FRACTION)
+    for i in range(0 if progress[AT.frozen] or registers.mode else len(mean)):
+        mean[i] += round_shift(centred[i], drop)
+    schedule.take_step(progress, step)
+    return step
 
 
 @inlined

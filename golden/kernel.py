@@ -62,7 +62,7 @@ def compiled(name: str, widths: Widths) -> Callable[..., None]:
         assert sources
         weights, second, sums, second_sums = matrices
         targets, second_targets = (sums, second_sums) if registers.batch > 1 else (weights, second)
-        (power, _, _, variances), (mean, _, progress, counts) = row_words, state
+        (power, _, _, variances, _, _), (mean, _, progress, counts) = row_words, state
         x, w, v, outputs, carried, scratch, zeros = work[0], work[1], work[2], work[3], work[4], work[5], work[8]
         centred, components = wide[: len(mean)], len(weights)
         for t in range(len(order)):

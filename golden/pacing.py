@@ -6,8 +6,10 @@ from hebbcore.spec import formats as f
 from hebbcore.spec.state import Ints
 
 from . import front
-from .jit import inlined
+from .arithmetic import Narrow, Widths, magnitude
+from .jit import bit_length, inlined
 from .registers import AT, Registers
+from .schedule import all_ones
 
 FULL_STRAIN = 1 << f.STRAIN_BITS
 
@@ -18,15 +20,18 @@ class Pacing(NamedTuple):
     learning: bool
     holding: bool  # the whitening stands still
     tracking: bool  # and the second stage has to follow any drift by itself
+    searching: bool  # the outputs are probably still mixtures
     lag: int  # of the whitening, and of every variance
     rate: int  # of the second stage
+    sub_gaussian_rate: int  # of its rows whose kurtosis is negative
     octave: int
     halve: bool  # it ends a block
+    forgets: bool  # the moments are halved
     checks: bool  # it ends a watch
     turn: int
 
 
-RESTING = Pacing(False, False, False, 0, 0, 0, False, False, 0)
+RESTING = Pacing(False, False, False, False, 0, 0, 0, 0, False, False, False, 0)
 
 
 @inlined
@@ -37,20 +42,53 @@ def advance(
     learning, octave, gain, halve = front.advance(mean, centred, progress, registers)
     front.count_batch(progress, registers, components)
     progress[AT.watched] = (progress[AT.watched] + unmixes) & ((1 << f.WATCH_BITS) - 1)
-    holding, checks = natural and blocks >= registers.warm_up, unmixes and progress[AT.watched] == 0
+    usual, checks = octave - gain, unmixes and progress[AT.watched] == 0
+    if not natural:
+        return Pacing(learning, False, False, False, usual, usual, usual, octave, halve, halve, checks, turn)
+
+    holding, searching, tracks = (
+        blocks >= registers.warm_up,
+        blocks < f.SEARCH_BLOCKS,
+        registers.block < f.LONGEST_BLOCK,
+    )
     if checks and holding and progress[AT.stale]:
         progress[AT.blocks] = progress[AT.position] = 0
-    rate = octave - gain
-    easing = natural and rate >= registers.first_rate + f.EASING
-    eager = easing and blocks < f.EAGER_BLOCKS
-    tracking = holding and registers.block < f.LONGEST_BLOCK
-    return Pacing(learning, holding, tracking, rate + f.EASING * easing, rate - eager, octave, halve, checks, turn)
+    lag = usual + f.EASING * (usual >= registers.first_rate + f.EASING)
+    fastest, settling = (
+        f.FASTEST_GRADIENT + bit_length(components),
+        min(2 * bit_length(components) + 2, f.SLOWEST_SETTLING),
+    )
+    rate = max(usual - searching, fastest if searching or tracks or registers.horizon else settling)
+    sub_gaussian_rate = max(usual - f.SUB_GAUSSIAN_BOOST * (blocks < f.SUB_GAUSSIAN_BLOCKS), fastest)
+    forgets = halve and (all_ones(blocks, f.OCTAVE_BITS) or octave >= f.CALM_OCTAVE)
+    tracking = holding and tracks
+    return Pacing(
+        learning, holding, tracking, searching, lag, rate, sub_gaussian_rate, octave, halve, forgets, checks, turn
+    )
 
 
 @inlined
-def watch(progress: Ints, strays: int, checks: bool) -> None:
-    """Count a sample's outputs that the held whitening does not suit."""
+def compare_pair(progress: Ints, outputs: Narrow, widths: Widths) -> None:
+    """Weigh the evidence that two outputs are one: that their signs agree or, if the later comes first, differ."""
+    first, second = progress[AT.pair_first], progress[AT.pair_second]
+    a, b, step = int(outputs[first]), int(outputs[second]), f.TIE_FAINT
+    if min(magnitude(a), magnitude(b)) >> (widths.unit - f.FAINT_BITS):
+        step = f.TIE_FOR if ((a < 0) == (b < 0)) == (first < second) else f.TIE_AGAINST
+    if progress[AT.tie] < f.TIE_FULL or step < 0:
+        progress[AT.tie] = max(progress[AT.tie] + step, 0)
+
+
+@inlined
+def watch(progress: Ints, strays: int, checks: bool, components: int) -> None:
+    """Count a sample's outputs that the held whitening does not suit, and at a check give the verdict on it."""
     if progress[AT.strain] < FULL_STRAIN:
         progress[AT.strain] = min(progress[AT.strain] + strays, FULL_STRAIN)
-    if checks:
-        progress[AT.stale], progress[AT.strain] = progress[AT.strain] >= FULL_STRAIN, 0
+    if not checks:
+        return
+    tied = progress[AT.tie] >= f.TIE_FULL
+    progress[AT.stale], progress[AT.strain] = progress[AT.strain] >= FULL_STRAIN or tied, 0
+    if tied or progress[AT.tie] < f.TIE_SUSPECT:
+        wraps = progress[AT.pair_first] + 1 >= components
+        progress[AT.tie], progress[AT.pair_first] = 0, 0 if wraps else progress[AT.pair_first] + 1
+        if wraps:
+            progress[AT.pair_second] = 0 if progress[AT.pair_second] + 1 >= components else progress[AT.pair_second] + 1

@@ -90,14 +90,21 @@ def gather(stage: Stage, widths: Widths) -> None:
 
 
 def _unmixer(name: str) -> Any:
-    rule, natural, keeps_moments = STAGED[name], RULES[name].second == "natural", RULES[name].moments
-    factor, statistic, on_blocks = rule.factor, rule.statistic, rule.on_blocks
+    rule, natural, kept = STAGED[name], RULES[name].second == "natural", len(RULES[name].moments)
+    factor, statistics, on_blocks = rule.factor, rule.statistics, rule.on_blocks
 
     @inlined
     def unmix(
-        stage: Stage, sums: Narrow, moments: Ints, words: Words, verdict: int, now: Pacing, widths: Widths
-    ) -> tuple[int, int]:
-        """Return how many rows saturated, and how many have sunk."""
+        stage: Stage,
+        sums: Narrow,
+        moments: tuple[Ints, ...],
+        outputs: Narrow,
+        words: Words,
+        verdict: int,
+        now: Pacing,
+        widths: Widths,
+    ) -> tuple[bool, int, int]:
+        """Fill `outputs`. Return whether it learned, how many rows saturated, and how many have sunk."""
         learning, unit, losses, sunk = now.learning and lively(stage.x, widths), widths.unit, 0, 0
         if learning and natural:
             gather(stage, widths)
@@ -105,9 +112,12 @@ def _unmixer(name: str) -> Any:
             sweeps.copy(stage.x, stage.left)
         for j in range(len(stage.weights)):
             out, variance = output(stage, j, widths), stage.variances[j]
-            lost = out.y_lost
+            outputs[j], lost = out.u, out.y_lost
             if learning:
-                value, shift = factor(Output(out.u, moments[j] if keeps_moments else 0, now.rate, now.octave), widths)
+                kurtosis = moments[0][j] if kept else 0
+                skew, peak = (moments[1][j], moments[2][j]) if kept > 1 else (0, 0)
+                pace = (now.rate, now.sub_gaussian_rate, now.searching, now.octave)
+                value, shift = factor(Output(out.u, kurtosis, skew, peak, *pace), widths)
                 if natural:
                     shift -= tilt(variance, widths)
                 else:
@@ -116,16 +126,17 @@ def _unmixer(name: str) -> Any:
                 lesson = Lesson(value if variance & scaling.LIVE else 0, shift + unit, leads, applies)
                 lost |= steer(stage, j, lesson, sums[j], not natural, widths)
                 # A source that pauses must not be amplified, but one that has changed must soon be rescaled.
-                lag = now.rate if now.tracking and magnitude(out.u) >> (unit - f.FAINT_BITS) else now.lag
+                lag = now.rate + 1 if now.tracking and magnitude(out.u) >> (unit - f.FAINT_BITS) else now.lag
                 stage.variances[j] = scaling.follow(variance, out.u, lag, widths.second_floor, widths)
                 low = scaling.exponent_of(variance) < widths.second_floor + f.SUNK_MARGIN
                 sunk += now.tracking and low and magnitude(out.u) >> (unit - 1) != 0
-            if learning and keeps_moments:
-                moment = (moments[j] + statistic(out.u, widths)) >> now.halve
-                moments[j] = moment if moment == saturate(moment, f.WORD_BITS) else moments[j]
+                terms = statistics(out.u, widths)
+                for n in range(kept):
+                    moment = (moments[n][j] + terms[n]) >> now.forgets
+                    moments[n][j] = moment if moment == saturate(moment, f.WORD_BITS) else moments[n][j]
             give(words, j, out, verdict, widths)
             losses += lost
-        return losses, sunk
+        return learning, losses, sunk
 
     return unmix
 
@@ -149,8 +160,9 @@ def compiled(name: str, widths: Widths) -> Callable[..., None]:
     ) -> None:
         assert sources
         weights, second, _, sums = matrices
-        (variances, second_variances, moments, _), (mean, _, progress, counts) = row_words, state
+        (variances, second_variances, kurtoses, _, skews, peaks), (mean, _, progress, counts) = row_words, state
         x, w, probe, v, zeros = work[0], work[1], work[2], work[3], work[4]
+        moments, outputs = (kurtoses, skews, peaks), work[5]
         centred, k = wide[: len(mean)], second.shape[1]
         then = Stage(second, second_variances, v[:k], widths.data - 1, w[:k], probe[:k], wide[:k])
         for t in range(len(order)):
@@ -162,9 +174,13 @@ def compiled(name: str, widths: Widths) -> Callable[..., None]:
                 now = pacing.advance(mean, centred, progress, registers, len(weights), natural, unmixes)
             first = Stage(weights, variances, x, length + registers.spare_bits, w, probe, wide)
             losses, loud = whiten(first, v, given, zeros, verdict, now, (unmixes, unmixes and not natural), widths)
-            further, sunk = unmix(then, sums, moments, given, verdict, now, widths) if unmixes else (0, 0)
+            learned, further, sunk = (
+                unmix(then, sums, moments, outputs, given, verdict, now, widths) if unmixes else (False, 0, 0)
+            )
+            if learned and now.tracking and not now.checks and progress[AT.pair_first] != progress[AT.pair_second]:
+                pacing.compare_pair(progress, outputs, widths)
             if natural:
-                pacing.watch(progress, loud + sunk, now.checks)
+                pacing.watch(progress, loud + sunk, now.checks, len(weights))
             counts[AT.saturations] += (losses + further) * counting
 
     return compile_loop(run)

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from amaranth import Cat, Mux, Signal
+from amaranth import Cat, Signal
 
 from hebbcore.spec import formats as f
 from hebbcore.spec.design import Design
 from hebbcore.spec.formats import Verdict
 from hebbcore.spec.network import Mode
 from hebbcore.spec.rules import RULES
-from hebbcore.spec.state import PROGRESS, lacking
+from hebbcore.spec.state import PROGRESS, ROW_NUMBERS, lacking
 
 from . import modes
 from .annealer import Annealer
@@ -37,7 +37,9 @@ class Admission:
         self.follows, self.judging = Signal(name="follows", reset_less=True), Signal(name="judging")
         length, step_length = wide_bit_length(pipe, "length", distance), wide_bit_length(pipe, "step_length", step)
 
-        bounds = {"frozen": design.components + 1, "turn": design.components, "batched": design.batch}
+        bounds = {"frozen": design.components + 1, "batched": design.batch} | dict.fromkeys(
+            ROW_NUMBERS, design.components
+        )
         self._progress = progress = {
             name: Signal(range(bounds.get(name, 1 << bits)), name=name, init=f.PRESSURE_FULL * (name == "pressure"))
             for name, bits in PROGRESS.items()
@@ -47,11 +49,12 @@ class Admission:
         commit = started & learn
         # The mean and the level stand still while only half of a network learns.
         free = pipe.settle("free", settings.mode == Mode.WHOLE).value if design.hidden else 1
-        screen = Screen(pipe, progress, length, step_length, clipped.value, settings.screen, commit & free)
+        advance, restart = Signal(name="advance"), Signal(name="starts_again")
+        annealer = Annealer(m, pipe.fast, progress, settings, advance, restart)
+        screen = Screen(pipe, progress, settings, annealer, length, step_length, clipped.value)
         verdict, self.time = screen.verdict.value, screen.verdict.time
         ordinary = verdict == Verdict.ORDINARY
-        advance, restart = commit & ordinary, (commit & free & screen.restart) | moved_on
-        annealer = Annealer(m, pipe.fast, progress, settings, advance, restart)
+        m.d.comb += [advance.eq(commit & ordinary), restart.eq(screen.follow(commit & free) | moved_on)]
         sample = self._describe(screen, annealer, length, ordinary, advance)
 
         for name, signal in progress.items():
@@ -65,10 +68,10 @@ class Admission:
         with m.If(started):
             m.d.sync += [
                 *(front.sample[name].eq(value) for name, value in sample.items()),
-                self.lag.eq(Mux(screen.restart, 0, annealer.lag)),
-                self.follows.eq(learn & free & (ordinary | screen.restart) & (progress.get("frozen", 0) == 0)),
+                self.lag.eq(annealer.lag),
+                self.follows.eq(learn & free & ordinary & (progress.get("frozen", 0) == 0)),
                 front.events.quiet.eq(verdict == Verdict.QUIET),
-                front.events.outliers.eq((verdict == Verdict.OUTLIER) & ~(learn & free & screen.restart)),
+                front.events.outliers.eq(verdict == Verdict.OUTLIER),
                 front.events.clipped.eq(verdict == Verdict.CLIPPED),
             ]
 

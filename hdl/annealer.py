@@ -14,7 +14,8 @@ class Annealer:
     """`first`, `octave`, `lag`, `gain` and `halve` describe the next learned sample, `latency` cycles after any change.
 
     A pulse on `advance` moves on by one sample, and one on `restart` goes back to the beginning.
-    `annealed` says that the horizon no longer raises the rate.
+    `annealed` says that the horizon no longer raises the rate, `grown` that the schedule is past its first blocks, and
+    `tracking` that the rate stops falling.
     """
 
     def __init__(
@@ -36,7 +37,9 @@ class Annealer:
         gain = settle("next_gain", minimum(most.value, boost.value)[: f.GAIN_BITS].as_signed(), most, boost)
         beyond = settle("beyond_block", (Const(-1, len(position)) << octave.value)[: len(position)], octave)
         halve = settle("block_ends", (position | beyond.value).all(), beyond)
-        last = settle("last_block", blocks.all())
+        last = settle("last_octave", blocks[f.OCTAVE_BITS :].all())
+        self.grown = settle("grown", blocks >= f.YOUNG_BLOCKS).value
+        self.tracking = settle("tracks", settings.block < f.LONGEST_BLOCK).value
         self.first, self.octave, self.gain, self.halve = first.value, octave.value, gain.value, halve.value
         self.annealed = boost.value <= 0
         self.lag = lag.value[: f.SLOWEST_MEAN.bit_length()]
@@ -48,5 +51,8 @@ class Annealer:
             m.d.sync += [blocks.eq(0), position.eq(0)]
         with m.Elif(advance):
             m.d.sync += position.eq(Mux(self.halve, 0, position + 1))
+            following = blocks + 1
+            with m.If(self.halve):  # the count ends in a loop through its last octave
+                m.d.sync += blocks[: f.OCTAVE_BITS].eq(following)
             with m.If(self.halve & ~last.value):
-                m.d.sync += blocks.eq(blocks + 1)
+                m.d.sync += blocks[f.OCTAVE_BITS :].eq(following[f.OCTAVE_BITS :])

@@ -15,8 +15,13 @@ from hebbcore.spec.rules import RULES
 HEADROOM = range(f.headroom(LIMITS["inputs"][1]) + 1)
 RATES = range(f.LONGEST_BLOCK + 1 + f.EASING + 1)
 
-# Pulses in the order of the samples: for each output that the held whitening does not suit, and after each watch
-WATCH = data.StructLayout({"stray": 1, "checked": 1})
+# Pulses in the order of the samples: `stray` for each output that the held whitening does not suit; `output` for each
+# that learns while tracking, with its `row`, its sign and whether it is more than faint; `ended` after each sample, and
+# `checked` with the last of each watch
+WATCH = data.StructLayout(
+    dict.fromkeys(("stray", "output", "negative", "active", "ended", "checked"), 1)
+    | {"row": range(LIMITS["components"][1])}
+)
 
 # What the alarm has made of a sample
 JUDGEMENT = data.StructLayout({"valid": 1, "t2": f.T2_BITS, "alarm": len(f.Alarm)})
@@ -70,8 +75,8 @@ def sample(design: Design) -> data.StructLayout:
     }
     fields: dict[str, Any] = {"exponent": f.EXPONENT_BITS, "verdict": f.VERDICT_BITS, "learning": 1, "halve": 1}
     if RULES[design.rule].whitens:
-        fields |= dict.fromkeys(("lag", "rate", "octave", "patience"), RATES)
-        fields |= dict.fromkeys(("holding", "tracking", "checks", "counting"), 1)
+        fields |= dict.fromkeys(("lag", "rate", "sub_gaussian_rate", "octave", "patience"), RATES)
+        fields |= dict.fromkeys(("holding", "tracking", "searching", "forgets", "checks", "counting"), 1)
     if design.hidden:
         fields |= {"mode": CORE["mode"].bits, "annealed": RATES}
     for register in sorted(optional.keys() - state.lacking(design)):

@@ -8,8 +8,9 @@ from hebbcore.spec import formats as f
 
 from . import layouts
 from .annealer import Annealer
-from .arithmetic import bit_length
+from .arithmetic import bit_length, maximum, minimum
 from .pipeline import Pipeline, Tap
+from .watch import keep_watch
 
 
 class Pacing:
@@ -28,25 +29,23 @@ class Pacing:
         counted: Any,
         watch: Any,
     ) -> None:
-        settle, blocks = Pipeline(m, False).settle, progress["blocks"]
-        bits, natural = len(Signal(layouts.RATES)), "stale" in progress
-        rate = lag = settle("next_rate", (annealer.octave - annealer.gain)[:bits], Tap(None, annealer.latency))
+        self._settle = settle = Pipeline(m, False).settle
+        blocks, bits, natural = progress["blocks"], len(Signal(layouts.RATES)), "stale" in progress
+        usual = lag = settle("next_rate", (annealer.octave - annealer.gain)[:bits], Tap(None, annealer.latency))
         if natural:
-            easing = settle("easing", rate.value >= settings.first_rate + f.EASING, rate)
-            eager = settle("eager", blocks < f.EAGER_BLOCKS)
-            lag = settle("eased", (rate.value + Mux(easing.value, f.EASING, 0))[:bits], easing)
-            rate = settle("hastened", (rate.value - (easing.value & eager.value))[:bits], easing)
+            easing = settle("easing", usual.value >= settings.first_rate + f.EASING, usual)
+            lag = settle("eased", (usual.value + Mux(easing.value, f.EASING, 0))[:bits], easing)
         length = settle("components_length", bit_length(settings.active_components))
         patience = settle("patience", (lag.value - length.value + 1)[:bits], lag)
-        grown = settle("grown", blocks >= f.YOUNG_BLOCKS)
         self.latency: int = patience.time
         self.restart: Any = Const(0)
         self.fields: dict[str, Any] = {
             "lag": lag.value,
-            "rate": rate.value,
+            "rate": usual.value,
             "octave": annealer.octave,
             "patience": patience.value,
-            "counting": grown.value | ~settings.learn,
+            "counting": annealer.grown | ~settings.learn,
+            "forgets": annealer.halve,
         }
 
         if (watched := progress.get("watched")) is None:
@@ -56,11 +55,32 @@ class Pacing:
         with m.If(advance):
             m.d.sync += watched.eq(watched + 1)
         if natural:
-            strain, stale = progress["strain"], progress["stale"]
-            holding = self.fields["holding"] = settle("holding", blocks >= settings.warm_up).value
-            self.fields["tracking"] = holding & settle("tracks", settings.block < f.LONGEST_BLOCK).value
-            self.restart = advance & settle("starts_again", checks & holding & stale).value
-            with m.If(watch.checked):
-                m.d.sync += [stale.eq(strain[-1]), strain.eq(0)]
-            with m.Elif(watch.stray & ~strain[-1]):
-                m.d.sync += strain.eq(strain + 1)
+            holding = settle("holding", blocks >= settings.warm_up).value
+            self.fields |= {"holding": holding, "tracking": holding & annealer.tracking}
+            self.fields |= self._gradient_fields(blocks, settings, annealer, usual.value, length.value)
+            self.restart = advance & settle("starts_again", checks & holding & progress["stale"]).value
+            keep_watch(m, progress, settings, watch)
+
+    def _gradient_fields(
+        self, blocks: Any, settings: Any, annealer: Annealer, usual: Any, length: Any
+    ) -> dict[str, Any]:
+        """The natural gradient's rates. They follow `usual` by two cycles, as the whitening's does."""
+
+        def settle(name: str, value: Any) -> Any:
+            return self._settle(name, value).value
+
+        bits, searching = len(usual), settle("searching", blocks < f.SEARCH_BLOCKS)
+        fastest = settle("fastest", length + f.FASTEST_GRADIENT)
+        settling = settle("settling", minimum(length.shift_left(1) + 2, f.SLOWEST_SETTLING))
+        fixed = settle("fixed_pace", annealer.tracking | settings.horizon.any())
+        least = settle("least_rate", Mux(searching | fixed, fastest, settling))
+        boosted = settle("boosted", blocks < f.SUB_GAUSSIAN_BLOCKS)
+        hastened = settle("hastened", (usual - searching)[:bits])
+        bold = settle("bold", (usual - Mux(boosted, f.SUB_GAUSSIAN_BOOST, 0))[:bits])
+        rarely = blocks[: f.OCTAVE_BITS].all() | (annealer.octave >= f.CALM_OCTAVE)
+        return {
+            "searching": searching,
+            "rate": settle("gradient_rate", maximum(hastened, least)),
+            "sub_gaussian_rate": settle("sub_gaussian_rate", maximum(bold, fastest)),
+            "forgets": settle("forgets_moments", annealer.halve & rarely),
+        }

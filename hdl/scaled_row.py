@@ -6,6 +6,7 @@ from amaranth import Cat, Const, Mux, Signal, signed
 
 from hebbcore.spec import formats as f
 from hebbcore.spec import tables as t
+from hebbcore.spec.registers import Plane
 
 from .arithmetic import magnitude, maximum, saturate
 from .first_sweep import FirstSweep, Pipelines
@@ -23,10 +24,9 @@ if TYPE_CHECKING:
 class ScaledRow(FirstSweep):
     """The scalar `taken` says how much of the row is taken from what the stage's rows leave.
 
-    `moment` is to be driven with the row's in the cycle that its tap gives; `new_moment` is to be stored if it fits.
+    Each of `moments` is to be driven with the row's in the cycle that its tap gives; each of `new_moments` is to be
+    stored if it fits.
     """
-
-    new_moment: Tap
 
     def __init__(
         self, pipes: Pipelines, fold: Fold, rule: "StagedRule", vectors: dict[str, list[Tap]], job: Tap, passes: Passes
@@ -43,7 +43,15 @@ class ScaledRow(FirstSweep):
         self.scaler = scaler = Scaler(jobs, design, total, exponent, passes.used, self.look_up, fold.fabric.ram_latency)
         self.u = scaler.u
         self.passed = jobs.step("passed", lambda u, on: Mux(on, u, 0), self.u, scaler.live)
-        self.moment = Tap(Signal(signed(f.WORD_BITS), name="moment"), self.u.time, jobs.metronome.period)
+        self.moments = {
+            plane: Tap(
+                Signal(signed(f.WORD_BITS), name=plane.name.lower()),
+                self.u.time - rule.moment_lead,
+                jobs.metronome.period,
+            )
+            for plane in rule.statistics
+        }
+        self.new_moments: dict[Plane, Tap] = {}
         feeds = fold.passes > 0
         self.lost = jobs.step(
             "row_lost",
@@ -82,17 +90,16 @@ class ScaledRow(FirstSweep):
         """The shift for a value of that many fraction bits, at the schedule's rate."""
         return self.plus("scheduled_shift", self.field("rate"), fraction)
 
-    def curve(self, name: str, curve: t.Curve, flat: t.Curve | None = None) -> Tap:
-        """A function of `u`; or another, if the row's moment is negative."""
-        if curve.fine not in self._indices:
-            drop = f.unit_bits(self.design.data_bits) - curve.fine
+    def curve(self, name: str, *curves: t.Curve, choice: Tap | None = None) -> Tap:
+        """A function of `u`: the one among `curves` whose place `choice` gives."""
+        if (fine := curves[0].fine) not in self._indices:
+            drop = f.unit_bits(self.design.data_bits) - fine
             index = self.jobs.step("index", lambda u: saturate(u.shift_right(drop), t.CURVE_INDEX_BITS), self.u)
-            self._indices[curve.fine] = index
-        address = index = self._indices[curve.fine]
-        if flat:
-            sign = self.jobs.step("flat", lambda moment: moment[-1], self.moment)
-            address = Tap(Cat(index.value, sign.value), index.time, index.span)
-        return self.look_up(name, curve.by_index() + (flat.by_index() if flat else []), address)
+            self._indices[fine] = index
+        address = index = self._indices[fine]
+        if choice:
+            address = Tap(Cat(index.value, self.jobs.at(choice, index.time)), index.time)
+        return self.look_up(name, [entry for curve in curves for entry in curve.by_index()], address)
 
     def _variance_lag(self) -> Tap:
         """A source that pauses must not be amplified, but one that has changed must soon be rescaled."""
@@ -101,7 +108,7 @@ class ScaledRow(FirstSweep):
         jobs, least = self.jobs, f.unit_bits(self.design.data_bits) - f.FAINT_BITS
         follows = jobs.step("follows", lambda s, later: s.tracking & later, self.sample, self._passes.second)
         alive = jobs.step("alive", lambda on, u: on & magnitude(u)[least:].any(), follows, self.u)
-        return jobs.step("own_lag", Mux, alive, self.field("rate"), self.field("lag"))
+        return jobs.step("own_lag", Mux, alive, self.plus("tracking_lag", self.field("rate"), 1), self.field("lag"))
 
     def _whitening_slowness(self, top: Tap) -> Tap:
         """A row far below the first would learn the others' jitter, unless it waits for that to fall."""
@@ -137,9 +144,10 @@ class ScaledRow(FirstSweep):
                 return Mux(second, Mux(on, saturate(x, bits), 0), y)
 
             taken = jobs.step("taken", either, passes.second, gathers, tilted, scaler.y, hold=True)
-        if rule.statistic:
-            total = jobs.step("moment_sum", lambda a, b: a + b, self.moment, self.curve("statistic", rule.statistic))
-            self.new_moment = jobs.step("new_moment", _halved, total, self.field("halve"), optional=True)
+        for plane, statistic in rule.statistics.items():
+            name = plane.name.lower()
+            total = jobs.step(f"{name}_sum", lambda a, b: a + b, self.moments[plane], self.curve(name, statistic))
+            self.new_moments[plane] = jobs.step(f"new_{name}", _halved, total, self.field("forgets"), optional=True)
         value = jobs.step(
             "learned",
             lambda second, on, a, u: Mux(second, Mux(on, a, 0), u),

@@ -1,4 +1,4 @@
-"""Screening: which samples are silence or outliers, judged against the level of the stream so far."""
+"""Screening: which samples are silence or outliers, and when those have become the signal."""
 
 from typing import Any
 
@@ -7,55 +7,131 @@ from amaranth import Mux, Signal
 from hebbcore.spec import formats as f
 from hebbcore.spec.formats import Verdict
 
+from .annealer import Annealer
 from .pipeline import Pipeline, Tap
 
 
 class Screen:
-    """Gives the verdict on a sample at `verdict.time`; a later pulse on `commit` lets it move the level.
+    """Gives the verdict on a sample at `verdict.time`. From then on, `follow` can let the sample move the registers.
 
-    `length` and `step` are the bit lengths of its distances from the mean and from the last sample.
-    `restart` says that outliers have become the rule, so that the schedule must begin again.
+    `length` and `change` are the bit lengths of its distances from the mean and from the last sample.
     """
 
     def __init__(
         self,
         pipe: Pipeline,
         progress: dict[str, Signal],
+        settings: Any,
+        annealer: Annealer,
         length: Tap,
-        step: Tap,
+        change: Tap,
         clipped: Any,
-        screen: Any,
-        commit: Any,
     ) -> None:
-        m = pipe.m
-        level, pressure, was_hushed = progress["level"], progress["pressure"], progress["hushed"]
+        self._pipe, self._progress, self._settings, self._annealer = pipe, progress, settings, annealer
+        self._length, self._change, self._clipped = length, change, clipped
+        level, streak = progress["level"], progress["streak"]
+
+        self._in_burst = in_burst = self._settle("in_burst", progress["burst"].any())
+        self._unset = self._settle("level_unset", level < f.LEAST_LEVEL)
+        guarded = settings.screen & ~self._unset
+        past_gap = self._settle("past_gap", (streak[: 1 << f.GAP_BITS] >> progress["gap"])[0])
+        skips_still = self._settle("skips_still", settings.screen & ~in_burst & (progress["silent"] | past_gap))
+
         excess = self.excess = pipe.step("excess", lambda value: value - level, length)
-        stillness = pipe.step("stillness", lambda value: level - value, step)
-        above = pipe.step("above", lambda value: value > 0, excess)
+        stillness = pipe.step("stillness", lambda value: level - value, change)
+        self._above = above = pipe.step("above", lambda value: value > 0, excess)
         near = self.near = pipe.step("near", lambda value: value <= -f.NEAR_MARGIN, excess)
-        outlier = pipe.step("outlier", lambda value: screen & (value > f.OUTLIER_MARGIN), excess)
+        self._loud = loud = pipe.step("loud", lambda value: guarded & (value > f.LOUD_MARGIN), excess)
         calm = pipe.step("calm", lambda value: value >= f.QUIET_MARGIN + f.CENTRED_FRACTION, stillness)
         stuck = pipe.step(
-            "stuck", lambda value, n: (n == 0) | (value >= f.STUCK_MARGIN + f.CENTRED_FRACTION), stillness, step
+            "stuck", lambda value, n: (n == 0) | (value >= f.STUCK_MARGIN + f.CENTRED_FRACTION), stillness, change
         )
-        hushed = pipe.step("is_hushed", lambda a, b, c: (a & b) | c, near, calm, stuck)
-        full = Signal(reset_less=True)
-        empty = Signal(reset_less=True)
-        m.d.sync += [full.eq(pressure >= f.PRESSURE_FULL), empty.eq(pressure == 0)]
+        self._still = still = pipe.step("still", lambda a, b, c: (a & b) | c, near, calm, stuck)
+        outlier = pipe.step("outlier", lambda far, up: far | (up & in_burst & settings.screen), loud, above)
 
-        def judge(far: Any, still: Any) -> Any:
-            inside = Mux(screen & still & was_hushed, Verdict.QUIET, Verdict.ORDINARY)
+        def judge(far: Any, resting: Any) -> Any:
+            inside = Mux(resting & skips_still, Verdict.QUIET, Verdict.ORDINARY)
             return Mux(clipped, Verdict.CLIPPED, Mux(far, Verdict.OUTLIER, inside))
 
-        self.verdict = pipe.step("verdict", judge, outlier, hushed)
-        self.restart = pipe.step("restart", lambda far, still: far & ~still & full & ~clipped, outlier, hushed).value
-        rises = pipe.step("rises", lambda up, still: up & full & ~still & ~clipped, above, hushed).value
-        presses = pipe.step(
-            "presses", lambda up, still: Mux(up, ~full, ~empty) & ~still & ~clipped, above, hushed
-        ).value
-        with m.If(commit & ~clipped):
-            m.d.sync += was_hushed.eq(hushed.value)
-        with m.If(commit & rises):
-            m.d.sync += level.eq(level + 1)
-        with m.If(commit & presses):
-            m.d.sync += pressure.eq(pressure + Mux(above.value, f.PRESSURE_STEP, -1))
+        self.verdict = pipe.step("verdict", judge, outlier, still)
+
+    def follow(self, commit: Any) -> Any:
+        """Move the registers a cycle after a pulse on `commit`. Return a pulse that starts the schedule again.
+
+        The sample's measurements hold for that long, and so does the schedule.
+        """
+        m, progress, annealer = self._pipe.m, self._progress, self._annealer
+        level, pressure, burst, spikes, streak, gap = (
+            progress[name] for name in ("level", "pressure", "burst", "spikes", "streak", "gap")
+        )
+        above, loud, still, in_burst = self._above.value, self._loud.value, self._still.value, self._in_burst
+        ordinary, quiet = (self.verdict.value == each for each in (Verdict.ORDINARY, Verdict.QUIET))
+        pressed = self._pulse("pressed", commit & ordinary & ~still)
+        screened = self._pulse("screened", commit & self._settings.screen & ~self._clipped)
+
+        full, empty = self._settle("full", pressure >= f.PRESSURE_FULL), self._settle("empty", pressure == 0)
+        with m.If(pressed & Mux(above, ~full, ~empty)):
+            m.d.sync += pressure.eq(pressure + Mux(above, f.PRESSURE_STEP, -1))
+
+        reached = self._settle("now_reached", progress["reached"] | (self.excess.value >= 0))
+        doubles = self._settle("doubles", annealer.halve & progress["blocks"][: f.OCTAVE_BITS].all())
+        sinks = self._settle("sinks", ordinary & doubles & ~reached & annealer.grown)
+        with m.If((pressed & above & full) | (screened & sinks)):
+            m.d.sync += level.eq(level + Mux(above, 1, -1))
+
+        spike = self._settle("spike", loud & ~still & ~burst[f.SPIKE_BITS :].all())
+        due = self._settle("forgetting_due", progress["position"][: f.FORGETTING_BITS].all() & ~progress["silent"])
+        forgets = self._settle("forgets", ordinary & due & ~still)
+        widens = self._settle("widens", progress["silent"] & ~still & self._settle("narrow_gap", gap < annealer.lag))
+        goes_on = self._settle("goes_on", Mux(in_burst, burst[1:].any() | loud, still & ~loud))
+        with m.If(screened):
+            m.d.sync += [progress["reached"].eq(reached & ~(ordinary & doubles)), progress["silent"].eq(quiet)]
+            with m.If(spike | (forgets & spikes.any())):
+                m.d.sync += spikes.eq(spikes + Mux(spike, 1, -1))
+            with m.If(widens | (forgets & gap.any())):
+                m.d.sync += gap.eq(gap + Mux(widens, 1, -1))
+            with m.If(loud | in_burst):
+                m.d.sync += burst.eq(Mux(loud, -1, burst - 1))
+            with m.If(~(in_burst & still)):
+                m.d.sync += streak.eq(streak + 1)
+
+        restart = self._restart(commit & ~self._clipped, quiet)
+        # The first sample has set the mean, and the first that differs sets the level.
+        sets = self._settle("sets_level", ordinary & self._unset & ~annealer.first)
+        with m.If(restart | (screened & sets)):
+            m.d.sync += level.eq(Mux(loud | sets, self._length.value, 0))
+        with m.If(restart):
+            m.d.sync += [
+                pressure.eq(f.PRESSURE_FULL),
+                *(signal.eq(0) for signal in (burst, spikes, progress["silent"])),
+            ]
+        with m.If(restart | (screened & ~goes_on)):
+            m.d.sync += streak.eq(0)
+        return restart
+
+    def _restart(self, commit: Any, quiet: Any) -> Any:
+        """A burst, a series of spikes or a silence that is more than noise has lasted long enough to be the signal."""
+        progress, in_burst, oldest = self._progress, self._in_burst, f.LONGEST_BLOCK
+        tracking, age = self._annealer.tracking, progress["blocks"][f.OCTAVE_BITS :]
+        age = self._settle("age", Mux(age > oldest, oldest, age[: oldest.bit_length()]))
+        patience = Signal(range(f.STREAK_BITS), name="patience", reset_less=True)
+        with self._pipe.m.Switch(age):
+            for known in range(oldest + 1):
+                rise, fall = (
+                    Mux(tracking, function(known, True), function(known, False))
+                    for function in (f.rise_patience, f.fall_patience)
+                )
+                with self._pipe.m.Case(known):
+                    self._pipe.m.d.sync += patience.eq(Mux(in_burst, rise, fall))
+        lasting = self._settle("lasting", (progress["streak"] >> patience)[0])
+        recurs = self._settle("recurs", progress["spikes"].all() & ~progress["burst"][f.SPIKE_BITS :].all())
+        risen = self._settle("risen", self._loud.value & ((in_burst & lasting) | recurs))
+        alive = self._settle("alive", self._change.value > self._settings.noise_floor)
+        return self._pulse("restart", commit & Mux(self._still.value, quiet & lasting & alive, risen))
+
+    def _settle(self, name: str, value: Any) -> Any:
+        """A register on a value that holds still until it is needed."""
+        return self._pipe.settle(name, value).value
+
+    def _pulse(self, name: str, condition: Any) -> Any:
+        return self._pipe.step(name, lambda same: same, Tap(condition, 0), control=True).value

@@ -129,10 +129,9 @@ class StagedElement(SummingElement):
         words = (row.new_variance, scaler.variance, scaler.leading)
         self.power_cycles = store.words(Plane.POWER, either, self._valid, moving, *words)
         assert self.power_cycles <= ring.period - (ring.final - ring.turn) * ring.chunks
-        if self._rule.statistic:
-            new = row.new_moment
+        for plane, new in row.new_moments.items():
             fits = Tap(jobs.at(unmixing, new.time) & ~overflows(new.value, f.WORD_BITS), new.time)
-            self.power_cycles = max(self.power_cycles, store.words(Plane.MOMENTS, own, unmixing, fits, new, row.moment))
+            self.power_cycles = max(self.power_cycles, store.words(plane, own, unmixing, fits, new, row.moments[plane]))
         counted = jobs.step("counted", operator.and_, passes.proper, row.field("counting"), control=True)
         self._finish({"saturations": self._saturated(counted, moving)}, row.new_variance)
 

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from amaranth import Cat, Mux, Signal, signed
+from amaranth import Mux, Signal, signed
 
 from hebbcore.spec import formats as f
 
@@ -64,6 +64,14 @@ class Whitened:
         loud = flag("loud", lambda on, u: on & magnitude(u)[unit + f.LOUD_BITS :].any(), held, row.u)
         sunk = flag("sunk", lambda on, u: on & magnitude(u)[unit - 1 :].any(), low, row.u)
         stray = flag("stray", operator.or_, loud, sunk)
-        ends = flag("watch_ends", lambda a, b, s: a & b & s.checks, passes.giving, last, sample)
-        pulses = jobs.pulse("stray_pulse", stray), jobs.pulse("checked_pulse", jobs.delay(ends, stray.time - ends.time))
-        return Cat(pulse.value for pulse in pulses)
+        ended = flag("sample_ends", operator.and_, passes.giving, last)
+        checked = flag("watch_ends", lambda on, s: on & s.checks, ended, sample)
+        active = jobs.step("active", lambda u: magnitude(u)[unit - f.FAINT_BITS :].any(), row.u)
+        watch, time = Signal(layouts.WATCH, name="watch"), stray.time
+        for name, tap in {"stray": stray, "output": tracked, "ended": ended, "checked": checked}.items():
+            jobs.m.d.comb += watch[name].eq(jobs.pulse(f"{name}_pulse", jobs.delay(tap, time - tap.time)).value)
+        negative = Tap(row.u.value[-1], row.u.time, row.u.span)
+        number = Tap(row.job.value.row, row.job.time, row.job.span)
+        for name, tap in {"negative": negative, "active": active, "row": number}.items():
+            jobs.m.d.comb += watch[name].eq(jobs.at(tap, time + 1))
+        return watch

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from hebbcore.spec import formats as f
@@ -16,6 +17,7 @@ from .cascade import Cascade
 from .estimator import Estimator
 from .network import UNIT, Network
 from .quantiser import Floats, Quantiser
+from .tracking import with_block
 
 LEAST_RANGE = 64  # counts; a model whose whole range is narrower was not fitted on counts
 MOST_GAIN = 2.0 ** (1 << (f.INPUT_GAIN_EXPONENT_BITS - 1))
@@ -29,11 +31,15 @@ class Baked(NamedTuple):
 def bake(model: Estimator | Cascade, counts: float | None = None, frozen: bool = False, outputs: str = "code") -> Baked:
     """The core takes the data's values times `counts`, as whole numbers; by default, as they are."""
     check_is_fitted(model)
-    image, quantiser = _network(model, outputs) if isinstance(model, Cascade) else _linear(model, outputs)
-    if frozen:
-        image = replace(image, settings=replace(image.settings, learn=False, screen=False))
-    design = replace(image.design, calibrate=True)
-    state, (offsets, gains) = image.state.adapted(design), _calibration(quantiser, counts)
+    image, quantiser = (
+        _network(model, outputs, frozen) if isinstance(model, Cascade) else _linear(model, outputs, frozen)
+    )
+    design, settings = replace(image.design, calibrate=True), image.settings
+    constant = np.asarray(design.alarm & ~image.state.weights.any(axis=0))  # as `set_limits` leaves such a column
+    state, (offsets, gains) = image.state.adapted(design), _calibration(quantiser, counts, constant)
+    # An input that flickers by one count is silence, however far its gain raises that.
+    floor = max(int(2 * gains.max(initial=0, where=~constant)).bit_length(), f.NOISE_FLOOR)
+    settings = replace(settings, learn=False, screen=False) if frozen else replace(settings, noise_floor=floor)
     mantissas, exponents = np.frexp(gains)
     fractions = np.rint(np.ldexp(2 * mantissas - 1, f.INPUT_GAIN_FRACTION)).astype(np.int64)
     state.input_gains = ((exponents.astype(np.int64) - 1) << f.INPUT_GAIN_FRACTION) + fractions
@@ -41,21 +47,23 @@ def bake(model: Estimator | Cascade, counts: float | None = None, frozen: bool =
     state.mean += np.rint(np.ldexp((offsets - state.input_offsets) * gains, f.MEAN_FRACTION)).astype(np.int64)
     state.check(design)
     moved = (state.input_offsets - offsets) / (counts or 1)
-    return Baked(Image(design, image.settings, state), replace(quantiser, offset=quantiser.offset + moved))
+    return Baked(Image(design, settings, state), replace(quantiser, offset=quantiser.offset + moved))
 
 
-def _linear(estimator: Estimator, outputs: str) -> tuple[Image, Quantiser]:
-    """It goes on as `partial_fit` would."""
+def _linear(estimator: Estimator, outputs: str, frozen: bool) -> tuple[Image, Quantiser]:
+    """It goes on as `partial_fit` would, but for what takes a host: its range, scales and tracking time stay fixed."""
     model, view = estimator._to_stream(), estimator._view(outputs)
-    return Image(view.design(model.design), view.settings(model.settings), model.state), model.quantiser
+    model = with_block(model, model.recipe.settings(model.design, model.quantiser).block)
+    state = model.frozen_state if frozen else model.state
+    return Image(view.design(model.design), view.settings(model.settings), state), model.quantiser
 
 
-def _network(cascade: Cascade, outputs: str) -> tuple[Image, Quantiser]:
+def _network(cascade: Cascade, outputs: str, frozen: bool) -> tuple[Image, Quantiser]:
     core = cascade.saved_.chain.core
     if core is None or cascade.saved_.chain.model:
         raise DesignError("this cascade begins with a parametric model, which runs on the host, so it cannot be baked")
     if not isinstance(core, Network):
-        return _linear(core, outputs)
+        return _linear(core, outputs, frozen)
     if outputs != "code":
         raise DesignError(f"a baked network gives its code; {outputs} are for principal components")
     offset = np.r_[np.zeros(core.size), core.offset]
@@ -63,10 +71,10 @@ def _network(cascade: Cascade, outputs: str) -> tuple[Image, Quantiser]:
     return Image(core.design, Settings(learn=False, screen=False, mode=Mode.ENCODER), core.state), quantiser
 
 
-def _calibration(quantiser: Quantiser, counts: float | None) -> tuple[Floats, Floats]:
+def _calibration(quantiser: Quantiser, counts: float | None, constant: NDArray[np.bool_]) -> tuple[Floats, Floats]:
     """Each input's offset in counts, and its gain."""
     rail = f.rail(quantiser.bits)
-    reach = rail / quantiser.gain * quantiser.scale
+    reach = rail / quantiser.gain * np.where(constant, quantiser.scale.max(), quantiser.scale)
     fitting = f"such as {2.0 ** np.floor(np.log2(rail / np.max(np.abs(quantiser.offset) + reach))):.10g}"
     if counts is None and (np.any(2 * quantiser.offset % 1) or reach.min() < LEAST_RANGE):
         raise DataError(
@@ -79,4 +87,4 @@ def _calibration(quantiser: Quantiser, counts: float | None) -> tuple[Floats, Fl
         )
     if gains.max() >= MOST_GAIN * (1 - 2.0**-f.INPUT_GAIN_FRACTION):
         raise DataError(f"at {counts or 1:g} counts a unit, a column hardly moves; give more --counts, {fitting}")
-    return offsets, gains
+    return offsets, np.where(constant, MOST_GAIN / 2, gains)

@@ -10,14 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from hebbcore.spec.design import USUAL_HIDDEN, Design, check_choice
 from hebbcore.spec.errors import DataError, DesignError
 
 from .cascade_file import Saved, write_cascade
 from .chain import Residuals
-from .checks import checked_codes, first_rows, held_out_rows, seed_of
+from .checks import checked_codes, checked_rows, first_rows, held_out_rows, seed_of
 from .measures import MEASURES
 from .network_training import SHARPNESS
 from .parametric import Parametric
@@ -98,7 +98,7 @@ class Cascade(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        chain, rows = self.saved_.chain, validate_data(self, X, reset=False, dtype=np.float64)
+        chain, rows = self.saved_.chain, np.asarray(checked_rows(self, X, 1, reset=False), np.float64)
         return chain.encode(Residuals.of(chain.model, rows), self.encoder, self.on)
 
     def inverse_transform(self, Y: ArrayLike) -> Floats:

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import assert_all_finite, check_array, check_random_state, validate_data
 
 from hebbcore.spec.errors import DataError
+from hebbcore.spec.learner import check_unmasked
 from hebbcore.spec.sequences import SEED_MASK
 
 from .paging import chunks
@@ -23,6 +24,7 @@ def first_rows(X: ArrayLike, least: int, estimator: str) -> tuple[NDArray[Any], 
 
 def checked_rows(estimator: BaseEstimator, X: ArrayLike, least: int, reset: bool) -> NDArray[Any]:
     """scikit-learn's own test for NaN would bring all of a mapped file into memory at once."""
+    check_unmasked(X)
     rows: NDArray[Any] = validate_data(estimator, X, reset=reset, ensure_min_samples=least, ensure_all_finite=False)
     for part in chunks(rows) if rows.dtype.kind == "f" else ():
         assert_all_finite(rows[part], estimator_name=type(estimator).__name__, input_name="X")
@@ -39,6 +41,7 @@ def held_out_rows(X_val: ArrayLike, columns: int, names: Any) -> NDArray[Any]:
 
 
 def checked_codes(Y: ArrayLike, size: int, least: int = 0) -> Floats:
+    check_unmasked(Y, "the code")
     codes: Floats = check_array(Y, ensure_min_samples=least, dtype=np.float64)
     if codes.shape[1] != size:
         raise DataError(f"the codes have {codes.shape[1]} columns, but the model has {size} components")
@@ -46,6 +49,7 @@ def checked_codes(Y: ArrayLike, size: int, least: int = 0) -> Floats:
 
 
 def checked_weights(sample_weight: ArrayLike, rows: int) -> Floats:
+    check_unmasked(sample_weight, "sample_weight")
     weights = np.asarray(sample_weight, np.float64)
     if weights.shape != (rows,) or not np.isfinite(weights).all() or (weights < 0).any() or not weights.any():
         raise DataError(f"sample_weight must be {rows} finite numbers, none below zero and not all zero")

@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
-from functools import partial
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -26,13 +25,14 @@ from .batches import first_joined
 from .board import connect
 from .checks import checked_rows, checked_weights, first_rows, seed_of
 from .frozen import run_frozen
+from .history import WINDOW_ROWS, History
 from .model import Model
 from .model_file import taken_apart, write_archive
 from .paging import chunks, collected, is_long, mapping
-from .quantiser import Floats, Quantiser, stream_room, table_room
-from .ranging import WINDOW_ROWS
+from .quantiser import Floats, Quantiser
+from .ranging import Ranging
 from .recipe import Recipe
-from .training_table import LongTable, Table, typical_rows
+from .training_table import LongTable, Table
 from .views import View
 
 DESIGN_KEYS = ("rule", "batch", "cubic", *WORD_LENGTHS)
@@ -114,7 +114,7 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         recipe, (rows, names) = self._recipe(), first_rows(X, 2, type(self).__name__)
         share = self._share()
         design = self._design(rows.shape[1], 1 if share else self.n_components)
-        quantiser = self._quantiser(typical_rows(rows), table_room(design.input_bits))
+        quantiser = self._ranging(design).for_table(rows)
         if sample_weight is None:
             table = LongTable.of(rows, quantiser)
         else:
@@ -131,7 +131,8 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         self.model_ = model
         self.n_features_in_, self.n_samples_seen_, self.n_iter_ = model.design.inputs, model.rows, model.steps
         self.n_components_ = self._n_features_out = model.design.components
-        self.weights_, self.mean_, self.scale_ = model.state.weights.copy(), model.mean, model.quantiser.scale.copy()
+        self.weights_, self.mean_ = model.state.weights.copy(), model.mean
+        self.scale_ = model.quantiser.scale.copy() if self.standardize else np.ones(model.design.inputs)
         self.converged_, self.resolved_ = bool(model.converged), model.resolved.copy()
         self.counts_ = {name: model.state[name] for name in COUNTS}
         self.saturated_ = self.counts_["saturations"] > 0
@@ -162,18 +163,17 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     @contextmanager
     def _streaming(self, rows: NDArray[Any], view: View) -> Iterator[streaming.Stream]:
         """From the model so far, or from a new one for rows like these."""
-        recipe, ranger = self._recipe(), partial(self._quantiser, room=stream_room(self.input_bits))
         if hasattr(self, "model_"):
             model = self._to_stream()
         elif self._share():
             raise DesignError("a share of the variance needs the whole table; use fit, or give a number of components")
         else:
-            model = Model.new(
-                self._design(rows.shape[1], self.n_components), recipe, ranger(rows[:1]), seed_of(self.random_state)
-            )
-            model.window = np.empty((0, rows.shape[1])) if self.input_range is None else None
+            design = self._design(rows.shape[1], self.n_components)
+            quantiser, seed = self._ranging(design).for_stream(rows[:1]), seed_of(self.random_state)
+            history = History.empty(design.inputs, ranged=self.input_range is not None)
+            model = replace(Model.new(design, self._recipe(), quantiser, seed), history=history)
         with connect(self.on, view.design(model.design)) as learner:
-            yield streaming.Stream(learner, model, ranger, view)
+            yield streaming.Stream(learner, model, self._ranging(model.design), view)
 
     def _to_stream(self) -> Model:
         """The model, set to go on as the parameters now say."""
@@ -219,9 +219,5 @@ class Estimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
             raise DesignError(f"the parameters no longer describe this {model.design} model; restore them, or call fit")
         return design
 
-    def _quantiser(self, rows: NDArray[Any], room: float) -> Quantiser:
-        if self.input_range is None:
-            return Quantiser.from_rows(rows, self.input_bits, room, self.standardize)
-        if self.standardize:
-            raise DesignError("standardize takes its scales from the data, so it cannot be combined with input_range")
-        return Quantiser.from_range(self.input_range, rows.shape[1], self.input_bits)
+    def _ranging(self, design: Design) -> Ranging:
+        return Ranging(design, self.standardize, self.input_range)

@@ -7,16 +7,17 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from hebbcore.spec.errors import DataError
+from hebbcore.spec.formats import MEAN_FRACTION
 from hebbcore.spec.learner import Learner
 from hebbcore.spec.network import weight_count
 from hebbcore.spec.rules import RULES
-from hebbcore.spec.state import PROGRESS, SETTINGS, State, lacking
+from hebbcore.spec.state import PROGRESS, SETTINGS, Settings, State, lacking
 
 from .model import Model, components, landmark
 from .progress import progress_bar
 from .spectrum import AIMED, TOLERATED, Comparison
 from .training_table import Table
-from .troubles import STALLED, TROUBLES, warn
+from .troubles import STALLED, TROUBLES, warn, weakness
 
 ROUNDS = tuple(1 << bits for bits in range(15, 27, 2))  # total steps after each round, when training until converged
 MOST_UPDATES = 1 << 36  # no further round starts that would take the run past this
@@ -24,38 +25,63 @@ MOST_UPDATES = 1 << 36  # no further round starts that would take the run past t
 EPOCH_BATCHES = 10  # an epoch of constructive training is at least this many batches,
 LEAST_EPOCH = 2048  # and this many samples
 TRIAL_ROWS = 4096  # of a table too long to be measured whole
+TOLERATED_NOISE = 0.01  # in a weak component's output, as a share of its variance
 ANNEALING_STEPS = 1 << 16  # of each row. The core does not move on while the rate is still raised.
 
 
 def fit_table(learner: Learner, model: Model, table: Table, held_out: NDArray[np.int32] | None = None) -> Model:
     """Train the rows of `model` that are not frozen.
 
-    Screening is off: shuffled silence does no harm, and the quantiser's range has already set outliers apart.
+    Screening is off, so that every row counts: the result is to be that of the whole table.
     """
     first = model.state["frozen"]
     learner.write_state(model.state)
     model = replace(model, settings=replace(model.settings, screen=False))
     model = _in_turn(learner, model, table, held_out) if model.recipe.constructive else _together(learner, model, table)
 
+    if not first:  # the running mean is of the latest 2**15 steps, and cannot see below a step of the integers
+        model.state.mean = np.rint(np.ldexp(table.mean, MEAN_FRACTION)).astype(np.int64)
     found = table.compare(model)
     converged = found.within(TOLERATED, first) and RULES[model.design.rule].finds != "nothing"
     if not converged:
         warn(_shortfall(model, found, first), ConvergenceWarning)
         if model.state["saturations"]:  # in a run that ends right, they only show in the counts
             warn(f"{model.state['saturations']:,} {TROUBLES['saturations']}")
+    correlated, resolved, muted = RULES[model.design.rule].finds == "subspace", found.resolved, model.muted
+    if RULES[model.design.rule].finds == "axes":
+        muted = _too_weak(learner, model, table, found)
+        resolved = resolved & ~muted
     # What is kept needs no monitor, and learns with all of its rows if it is given a stream.
     design = replace(model.design, monitor=False)
     for name in ("frozen", *(PROGRESS.keys() & lacking(design))):
         model.state[name] = 0
-    correlated = RULES[design.rule].finds == "subspace"
     return replace(
         fitted(model, table),
         design=design,
         covariance=table.spectrum.covariance(components(model.state)) * table.lift if correlated else None,
         variances=found.variances * table.lift,
-        resolved=found.resolved,
+        resolved=resolved,
+        muted=muted,
         converged=converged,
     )
+
+
+def _too_weak(learner: Learner, model: Model, table: Table, found: Comparison) -> NDArray[np.bool_]:
+    """The weak components whose directions are wrong, or whose outputs are partly the rounding of stronger ones.
+
+    Those that `grow` was given stay as they were.
+    """
+    muted = ~found.strong & ~found.resolved
+    if (~found.strong & found.resolved).any():
+        samples = table.samples[:: -(-len(table.samples) // TRIAL_ROWS)]
+        learner.write_state(replace(model, muted=muted).frozen_state)
+        learner.configure(Settings(learn=False, screen=False))
+        errors = learner.process(samples).projections - (samples - model.centre) @ components(model.state).T
+        muted |= ~found.strong & (np.mean(np.square(errors), axis=0) > TOLERATED_NOISE * found.variances)
+    muted[: model.state["frozen"]] = model.muted[: model.state["frozen"]]
+    if (muted & ~found.empty).any() or (muted.any() and table.hides_columns):
+        warn(weakness(int(muted.sum()), len(muted), model.design.data_bits))
+    return muted
 
 
 def fitted(model: Model, table: Table) -> Model:
@@ -87,7 +113,8 @@ def grown(model: Model, larger: Model) -> Model:
     for name in ("level", "pressure"):
         state[name] = model.state[name]
     state["frozen"] = old
-    return replace(larger, component_steps=model.component_steps)
+    muted = np.r_[model.muted, larger.muted[old:]]
+    return replace(larger, muted=muted, component_steps=model.component_steps)
 
 
 def rounds(model: Model) -> list[int]:

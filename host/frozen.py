@@ -6,16 +6,23 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
 
 from hebbcore.spec.formats import Give, Verdict
+from hebbcore.spec.rules import RULES
 from hebbcore.spec.state import Settings
 
 from .board import connect
 from .model import Model
 from .progress import in_pieces
 from .quantiser import Floats, Quantiser
-from .troubles import is_news, warn
+from .troubles import is_news, too_few_rows, warn
 from .views import View
+
+LEAST_ROWS = (
+    1024,
+    4096,
+)  # for one stage and for two. Before that, a stream without one resolved output is mostly chance.
 
 
 def run_frozen(on: str, model: Model, view: View, batches: Iterable[NDArray[Any]]) -> Iterator[Floats]:
@@ -23,9 +30,11 @@ def run_frozen(on: str, model: Model, view: View, batches: Iterable[NDArray[Any]
     design = replace(view.design(model.design), manual_rate=False, alarm=view.hotelling)
     limits = {name: getattr(model.settings, name) for name in ("t2_limit", "error_limit") if view.hotelling}
     integers = _padded_codes(model) if view.outputs == Give.DECODED else model.quantiser
+    if model.history and not model.resolved.any() and model.age < LEAST_ROWS[RULES[model.design.rule].unmixes]:
+        warn(too_few_rows(model.age), ConvergenceWarning)
     done, clipped, first, saturations = 0, 0, 0, 0
     with connect(on, design) as learner:
-        learner.write_state(model.state.adapted(design))
+        learner.write_state(model.frozen_state.adapted(design))
         learner.configure(view.settings(Settings(learn=False, screen=False), **limits))
         for rows in batches:
             earlier = clipped, saturations

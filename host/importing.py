@@ -11,13 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 from hebbcore.spec import formats as f
 from hebbcore.spec.design import Design
 from hebbcore.spec.errors import DesignError
-from hebbcore.spec.rules import RULES
-from hebbcore.spec.state import Ints, State
+from hebbcore.spec.rules import MOMENTS, RULES
+from hebbcore.spec.state import State
 
 from . import scales
 from .model import Model, landmark
 from .pca import PCA
-from .quantiser import Floats, table_room
+from .quantiser import Floats
+from .ranging import table_headroom
 from .troubles import warn
 from .whitening import ICA, Whitening
 
@@ -33,10 +34,13 @@ def from_sklearn(fitted: Any, **params: Any) -> PCA | Whitening:
     """
     kind, mixing = _kind_and_mixing(fitted)
     count, on = mixing.shape[1], params.pop("on", "golden")
-    reach = table_room(params.get("input_bits", Design.input_bits)) * BULK * np.linalg.norm(mixing, axis=1).max()
-    if params.get("input_range") is None:
-        params["input_range"] = (fitted.mean_ - reach, fitted.mean_ + reach)
-    estimator = kind(count, **params)
+    deviations = np.linalg.norm(mixing, axis=1)
+    deviations = np.where((kind is ICA) & (deviations > 0), deviations, deviations.max())  # ICA scales each column
+    reach = table_headroom(params.get("input_bits", Design.input_bits)) * BULK * deviations
+    given = params.pop("input_range", None)
+    estimator = kind(
+        count, input_range=(fitted.mean_ - reach, fitted.mean_ + reach) if given is None else given, **params
+    )
 
     # Rows like the original ones give the core its sense of scale, and its place in the schedule.
     rng, noise = np.random.default_rng(0), np.sqrt(max(getattr(fitted, "noise_variance_", 0), 0))
@@ -44,8 +48,9 @@ def from_sklearn(fitted: Any, **params: Any) -> PCA | Whitening:
         for _ in range(32):
             rows = rng.normal(size=(AGE // 32, count)) @ mixing.T + fitted.mean_
             estimator.partial_fit(rows + noise * rng.normal(size=rows.shape))
-    model = _loaded(estimator.model_, mixing * estimator.model_.quantiser.gain, fitted.mean_)
-    estimator.set_params(on=on)._adopt(model, getattr(fitted, "feature_names_in_", None))
+    quantiser = estimator.model_.quantiser
+    model = _loaded(estimator.model_, mixing * quantiser.gain / quantiser.scale[:, None], fitted.mean_)
+    estimator.set_params(on=on, input_range=given)._adopt(model, getattr(fitted, "feature_names_in_", None))
 
     if kind is not PCA and (error := np.abs(estimator.components_ @ mixing - np.eye(count)).max()) > TOLERATED:
         warn(f"the core's outputs differ by up to {error:.2g} of theirs; use more data_bits, or fewer components")
@@ -74,21 +79,18 @@ def _loaded(model: Model, mixing: Floats, mean: Floats) -> Model:
     if rule.finds in ("minor axes", "nothing") or (design.second_columns and not rule.unmixes):
         raise DesignError(f"the rule {design.rule} cannot go on from scikit-learn's components; use gha or tied")
     fresh = State.initial(design)
-    for name in ("second", "sums", "second_sums", "moments", "counts"):
+    for name in ("second", "sums", "second_sums", *MOMENTS, "counts"):
         setattr(state, name, getattr(fresh, name))
-    state["strain"] = state["stale"] = 0
-    state.mean = np.rint(np.ldexp((mean - model.quantiser.offset) * model.quantiser.gain, f.MEAN_FRACTION)).astype(int)
+    state["strain"] = state["stale"] = state["tie"] = 0
+    state.mean = np.rint(np.ldexp(model.quantiser.exact(mean), f.MEAN_FRACTION)).astype(int)
 
     axes = np.linalg.svd(mixing, full_matrices=False)[0].T if rule.finds == "sources" else mixing.T
-    state.weights = _unit_integers(axes, design)
+    state.weights = scales.unit_integers(axes, design)
     if rule.whitens:
         first = scales.unit_rows(state.weights, design) @ mixing
         state.power = scales.words(np.square(first).sum(axis=1), f.CENTRED_FRACTION, 0)
     if rule.unmixes:
-        white = scales.whitening(state, design) @ mixing
-        state.second = _unit_integers(np.linalg.pinv(white).astype(float), design)
-        variances = np.square(scales.unit_rows(state.second, design) @ white).sum(axis=1)
-        state.second_power = scales.words(variances, f.unit_bits(design.data_bits), f.second_floor(design.data_bits))
+        scales.set_unmixing(state, design, np.linalg.pinv(mixing).astype(float))
     state.check(design)
     return replace(
         model,
@@ -96,11 +98,8 @@ def _loaded(model: Model, mixing: Floats, mean: Floats) -> Model:
         rows=0,
         variances=np.square(mixing).sum(axis=0),
         resolved=np.ones(design.components, bool),
+        muted=np.zeros(design.components, bool),
         converged=True,
+        history=None,
         landmarks=np.array([landmark(state, design)] * 2),
     )
-
-
-def _unit_integers(rows: Floats, design: Design) -> Ints:
-    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    return np.rint(np.ldexp(rows / np.where(lengths > 0, lengths, 1), design.weight_bits - 2)).astype(np.int64)

@@ -12,6 +12,8 @@ from hebbcore.spec.rules import RULES
 from hebbcore.spec.state import Settings, State
 
 from . import scales
+from .history import History
+from .moments import Moments
 from .quantiser import Floats, Quantiser
 from .recipe import Recipe
 
@@ -28,6 +30,7 @@ class Model:
     quantiser: Quantiser
     variances: Floats  # along each component, in squared steps of the integers
     resolved: NDArray[np.bool_]
+    muted: NDArray[np.bool_]  # components that are too weak for the word length; their outputs are given as zero
     landmarks: Floats  # the components and the mean at two earlier times, to see whether a stream has settled
     rows: int = 0  # shown to it so far, epochs not counted
     steps: int = 0  # samples presented since the state was new
@@ -36,10 +39,7 @@ class Model:
     total_variance: float | None = None  # known only for a table
     covariance: Floats | None = None  # of the outputs, if the rule leaves them correlated; known only for a table
     kurtoses: Floats | None = None  # of whitened or separated outputs; likewise
-    # While a stream sets its own range: the rows of the unfinished window, and how many finished windows in a row have
-    # outgrown the range, or None before the first.
-    window: Floats | None = None
-    loud_windows: int | None = None
+    history: History | None = None  # once it has been given a stream
 
     @classmethod
     def new(cls, design: Design, recipe: Recipe, quantiser: Quantiser, seed: int) -> Self:
@@ -47,12 +47,37 @@ class Model:
         state["rate"] = recipe.rate(design, quantiser)
         landmarks = np.zeros((2, design.components + 1, design.inputs))
         settings = recipe.settings(design, quantiser)
-        return cls(design, seed, recipe, settings, state, quantiser, nothing, nothing > 0, landmarks)
+        return cls(design, seed, recipe, settings, state, quantiser, nothing, nothing > 0, nothing > 0, landmarks)
+
+    @property
+    def centre(self) -> Floats:
+        """The mean, in steps of the integer samples."""
+        return np.ldexp(self.state.mean, -f.MEAN_FRACTION)
 
     @property
     def mean(self) -> Floats:
-        quantiser = self.quantiser
-        return quantiser.offset + np.ldexp(self.state.mean, -f.MEAN_FRACTION) / quantiser.gain * quantiser.scale
+        return self.quantiser.offset + self.centre / self.quantiser.gain * self.quantiser.scale
+
+    @property
+    def age(self) -> int:
+        """The samples learned since the schedule began, as its counters tell."""
+        blocks, longest = self.state["blocks"], self.settings.block
+        octave = min(blocks >> f.OCTAVE_BITS, longest)
+        earlier = ((1 << octave) - 1) << f.OCTAVE_BITS
+        return earlier + ((blocks - (octave << f.OCTAVE_BITS)) << octave) + self.state["position"]
+
+    @property
+    def statistics(self) -> Moments | None:
+        """Of the stream's learned rows, unless the weights rest on far more rows than those, such as a table's."""
+        block = 1 << min(self.state["blocks"] >> f.OCTAVE_BITS, self.settings.block)
+        return self.history.total if self.history and self.history.total.count >= max(block, 2) else None
+
+    @property
+    def frozen_state(self) -> State:
+        """For a core that does not learn. One that does keeps its muted rows, which a row of zeros could never be."""
+        state = self.state.copy()
+        state.weights[self.muted] = state.second[self.muted] = 0
+        return state
 
     @property
     def stalled(self) -> bool:
@@ -73,7 +98,11 @@ class Model:
 
 def components(state: State) -> Floats:
     """The weights' rows, made orthonormal in order. Rows with nothing to learn would otherwise copy earlier ones."""
-    basis, triangle = np.linalg.qr(state.weights.T.astype(np.float64))
+    return orthonormal(state.weights)
+
+
+def orthonormal(rows: NDArray[np.number]) -> Floats:
+    basis, triangle = np.linalg.qr(rows.T.astype(np.float64))
     return np.ascontiguousarray(basis.T * np.where(np.diag(triangle) < 0, -1, 1)[:, None])
 
 

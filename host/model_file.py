@@ -5,7 +5,7 @@ import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,23 +16,31 @@ from hebbcore.spec.errors import DataError
 from hebbcore.spec.files import replacing
 from hebbcore.spec.state import Settings, State
 
+from . import migrations
 from .array_files import UNREADABLE
+from .history import LONGEST_SEGMENT, WINDOW_ROWS, History
+from .migrations import Parts
 from .model import Model
+from .moments import Moments
 from .quantiser import Quantiser
 from .recipe import Recipe
 
-FORMAT = 1
+FORMAT = 2
 SCALARS: dict[str, Any] = {
     **dict.fromkeys(("seed", "rows", "steps"), int),
     "converged": bool,
     "component_steps": list,
     "total_variance": float | None,
-    "loud_windows": int | None,
 }
+HISTORY: dict[str, Any] = {
+    **dict.fromkeys(("segment_rows", "since_landmark", "since_excerpt", "faded"), int),
+    "ranged": bool,
+    "overrun": float,
+}
+STATISTICS = ("total", "recent")
+PER_COMPONENT = ("variances", "resolved", "muted")
 KNOWN_FOR_TABLES = {"covariance": 2, "kurtoses": 1}  # name: axes, each as long as there are components
 DAMAGE = (*UNREADABLE, ArithmeticError, AttributeError, LookupError, TypeError)
-
-Parts = tuple[dict[str, Any], dict[str, Any]]  # a header, and arrays
 
 
 def write_archive(path: str | os.PathLike[str], header: dict[str, Any], arrays: dict[str, Any]) -> None:
@@ -53,7 +61,7 @@ def reading(path: str | os.PathLike[str]) -> Iterator[Parts]:
         header = json.loads(arrays["header"].item())
         if header["format"] > FORMAT:
             raise DataError(f"its format is number {header['format']}, from a later hebbcore; upgrade to read it")
-        yield header, arrays
+        yield migrations.upgraded(header, arrays)
     except OSError as error:
         raise DataError(f"cannot read the model {path}: {error.strerror or error}") from None
     except DataError as error:
@@ -74,11 +82,16 @@ def taken_apart(model: Model) -> Parts:
         **model.state.arrays(),
         "offset": model.quantiser.offset,
         "scale": model.quantiser.scale,
-        "variances": model.variances,
-        "resolved": model.resolved,
+        **{name: getattr(model, name) for name in PER_COMPONENT},
         "landmarks": model.landmarks,
-        **{name: array for name in ("window", *KNOWN_FOR_TABLES) if (array := getattr(model, name)) is not None},
+        **{name: array for name in KNOWN_FOR_TABLES if (array := getattr(model, name)) is not None},
     }
+    if history := model.history:
+        header["history"] = {name: getattr(history, name) for name in HISTORY}
+        arrays |= {"segment": history.rows, "verdicts": history.verdicts, "excerpts": history.excerpts}
+        for name in STATISTICS:
+            if (moments := getattr(history, name)).count:
+                arrays |= {f"{name}_{field.name}": getattr(moments, field.name) for field in fields(Moments)}
     return header, arrays
 
 
@@ -90,7 +103,7 @@ def state_of(arrays: dict[str, Any], design: Design) -> State:
 
 def check_shapes(arrays: dict[str, Any], shapes: dict[str, tuple[int, ...]]) -> None:
     for name, shape in shapes.items():
-        array, kind = arrays[name], "b" if name == "resolved" else "f"
+        array, kind = arrays[name], {"resolved": "b", "muted": "b", "verdicts": "u"}.get(name, "f")
         if array.shape != shape or array.dtype.kind != kind or not np.isfinite(array).all():
             raise DataError(f"{name} must be {' x '.join(map(str, shape))} finite numbers")
 
@@ -118,10 +131,8 @@ def checked_names(names: Any, columns: int) -> list[str] | None:
 def assemble(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
     design = Design.from_dict(header["design"])
     n, k = design.inputs, design.components
-    shapes = {"offset": (n,), "scale": (n,), "variances": (k,), "resolved": (k,), "landmarks": (2, k + 1, n)}
+    shapes = {"offset": (n,), "scale": (n,), "landmarks": (2, k + 1, n)} | dict.fromkeys(PER_COMPONENT, (k,))
     check_shapes(arrays, shapes | {name: (k,) * axes for name, axes in KNOWN_FOR_TABLES.items() if name in arrays})
-    if "window" in arrays:
-        check_shapes(arrays, {"window": (len(arrays["window"]), n)})
     gain, settings = checked_gain(header), Settings(**header["settings"])
     if arrays["scale"].min() <= 0:
         raise DataError("its scales must be above zero")
@@ -132,11 +143,27 @@ def assemble(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
         settings=settings,
         state=state_of(arrays, design),
         quantiser=Quantiser(arrays["offset"], arrays["scale"], gain, design.input_bits),
-        variances=arrays["variances"],
-        resolved=arrays["resolved"],
+        **{name: arrays[name] for name in PER_COMPONENT},
         landmarks=arrays["landmarks"],
         covariance=arrays.get("covariance"),
         kurtoses=arrays.get("kurtoses"),
-        window=arrays.get("window"),
+        history=_history(header["history"], arrays, n) if "history" in header else None,
         **{name: checked(header, name, kind) for name, kind in SCALARS.items()},
     )
+
+
+def _history(header: dict[str, Any], arrays: dict[str, Any], columns: int) -> History:
+    rows, excerpts = len(arrays["segment"]), len(arrays["excerpts"])
+    check_shapes(
+        arrays, {"segment": (rows, columns), "verdicts": (rows,), "excerpts": (excerpts, WINDOW_ROWS, columns)}
+    )
+    numbers = {name: checked(header, name, kind) for name, kind in HISTORY.items()}
+    if min(numbers.values()) < 0 or not max(rows + 1, WINDOW_ROWS) <= numbers["segment_rows"] <= LONGEST_SEGMENT:
+        raise DataError(f"its stream cannot have got to {numbers}")
+    history = History.empty(columns)
+    for name in (name for name in STATISTICS if f"{name}_count" in arrays):
+        shapes = {f"{name}_{field.name}": np.shape(getattr(history.total, field.name)) for field in fields(Moments)}
+        check_shapes(arrays, shapes)
+        count, mean, covariance = (arrays[key] for key in shapes)
+        numbers[name] = Moments(abs(float(count)), mean, covariance)
+    return replace(history, rows=arrays["segment"], verdicts=arrays["verdicts"], excerpts=arrays["excerpts"], **numbers)

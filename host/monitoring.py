@@ -1,6 +1,7 @@
 """What a core for principal components can say about each row, beyond its code."""
 
 import math
+import warnings
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
@@ -12,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from hebbcore.spec import formats as f
 from hebbcore.spec.design import check_choice
 from hebbcore.spec.errors import DataError, DesignError
+from hebbcore.spec.rules import RULES
 
 from . import scales
 from .checks import checked_codes
@@ -20,9 +22,13 @@ from .frozen import run_frozen
 from .limits import limit_settings, limits_of
 from .model import Model
 from .quantiser import Floats
-from .views import DECODED, VIEWS, View
+from .troubles import warn
+from .views import CALIBRATING, DECODED, VIEWS, View
 
 USUAL_CONFIDENCE, USUAL_PAUSE = 0.99, 8
+MARGIN_ROWS = 5  # limits from n rows are raised by this many n-ths, since their own error goes both ways
+LEAST_MOVE = 2.0**-16  # of a constant column's value, which is well above its rounding to single precision
+FEW_STEPS = 4  # of the integers
 
 
 class Limits(NamedTuple):
@@ -70,9 +76,10 @@ class Monitoring(Estimator):
         squared_error: float | None = None,
         pause: int = USUAL_PAUSE,
     ) -> Self:
-        """Give the model an alarm. A limit that is not given is one that a share `confidence` of the rows `X` keep to.
+        """Give the model an alarm. A limit that is not given is one that a share `confidence` of healthy rows keep to.
 
-        Those should be healthy rows that it has not learned. A stream is not learned for `pause` rows after an alarm.
+        `X` should be healthy rows that the model has not learned. A column that is constant in both raises the alarm
+        when it moves. A stream is not learned for `pause` rows after an alarm.
         """
         check_is_fitted(self)
         given = _checked_limits(confidence, pause, t2=t2, squared_error=squared_error)
@@ -80,13 +87,7 @@ class Monitoring(Estimator):
             raise DataError("limits come from healthy rows, or are given as t2 or squared_error; there is neither")
         model, found = _with_alarm(self.model_), Limits(math.inf, math.inf)
         if X is not None:
-            rows, least = self._rows(X, least=1), math.ceil(round(1 / (1 - confidence), 6))
-            if len(rows) < least:
-                raise DataError(
-                    f"limits at a confidence of {confidence} take {least:,} healthy rows, not {len(rows):,}"
-                )
-            readings = np.concatenate(list(run_frozen(self.on, model, VIEWS["alarms"], [rows])))
-            found = Limits(*np.quantile(readings[:, :2], confidence, axis=0).tolist())
+            model, found = _found_limits(self.on, model, self._rows(X, least=1), confidence)
         limits, gain = found._replace(**given), model.quantiser.gain
         registers = limit_settings(limits.t2, limits.squared_error * gain * gain, model.design)
         return self._adopt(replace(model, settings=model.settings.changed(registers | {"pause": pause})), self._names)
@@ -120,6 +121,39 @@ def _checked_limits(confidence: Any, pause: Any, **limits: Any) -> dict[str, flo
     return {name: float(limit) for name, limit in limits.items() if limit is not None}
 
 
+def _found_limits(on: str, model: Model, rows: NDArray[Any], confidence: float) -> tuple[Model, Limits]:
+    """A new row is above the k-th of n others with a chance of 1 − k / (n + 1), which is what "weibull" allows for."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*were clipped")
+        readings = np.concatenate(list(run_frozen(on, model, CALIBRATING, [rows])))
+    healthy, least = readings[readings[:, 2] == 0, :2], math.ceil(round(1 / (1 - confidence), 6))
+    beyond = f"{len(rows) - len(healthy):,} of the {len(rows):,} rows lie beyond the model's input range"
+    if len(healthy) < least:
+        cause = f": {beyond}" * (len(healthy) < len(rows))
+        raise DataError(
+            f"limits at a confidence of {confidence} take {least:,} healthy rows, not {len(healthy):,}{cause}"
+        )
+    if len(healthy) < len(rows):
+        warn(f"{beyond}, so the limits are taken from the others")
+    margin = 1 + MARGIN_ROWS / len(healthy)
+    limits = Limits(*(margin * np.quantile(healthy, confidence, axis=0, method="weibull")).tolist())
+    return _watching_constants(model, rows, math.sqrt(limits.squared_error)), limits
+
+
+def _watching_constants(model: Model, rows: NDArray[Any], distance: float) -> Model:
+    """A constant column has no scale of its own. It is given one at which any real move is further than `distance`."""
+    quantiser, state, (low, high) = model.quantiser, model.state.copy(), (rows.min(axis=0), rows.max(axis=0))
+    steps = np.rint(quantiser.exact(low))
+    constant = (low == high) & (state.previous == steps) & (np.abs(model.centre - steps) < 0.5)
+    move = np.maximum(LEAST_MOVE * np.abs(low.astype(np.float64)), 1e-100)
+    scale = np.where(constant, move / max(distance, FEW_STEPS / quantiser.gain), quantiser.scale)
+    state.mean[constant] = state.previous[constant] = state.weights[:, constant] = 0
+    if RULES[model.design.rule].second == "encoder":
+        state.second[:, constant] = 0
+    quantiser = replace(quantiser, offset=np.where(constant, low, quantiser.offset), scale=scale)
+    return replace(model, state=state, quantiser=quantiser, history=None if constant.any() else model.history)
+
+
 def _with_alarm(model: Model) -> Model:
     """From here on the range stays as it is: a fault must not make a stream start afresh."""
     if model.design.alarm:
@@ -129,4 +163,4 @@ def _with_alarm(model: Model) -> Model:
     first = int(scales.words(model.variances[:1], f.CENTRED_FRACTION, 0)[0] % scales.LIVE) >> f.POWER_FRACTION
     floor = max(first - f.depth(design.data_bits), f.LEAST_VARIANCE)
     state.alarm_variances = scales.words(model.variances, f.CENTRED_FRACTION, floor)
-    return replace(model, design=design, state=state, window=None, loud_windows=None)
+    return replace(model, design=design, state=state)

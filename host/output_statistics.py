@@ -7,15 +7,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from . import scales
+from . import independence, scales
+from .independence import Independence
 from .model import Model, components
 from .quantiser import Floats
-from .spectrum import NOISE, Limits
 from .training_table import Table
 
-SUBSPACE = Limits(1.0, 4.0, np.inf)
-RESOLVABLE = 2.0**-18  # of the largest eigenvalue: no direction above it may be taken for empty
-LEAST_KURTOSIS = 0.3  # and four standard errors: an output below either may be Gaussian
+SUBSPACE_MEAN_DEGREES = 1.0
 
 
 @dataclass(frozen=True)
@@ -25,18 +23,17 @@ class Verdict:
     errors: Floats
     judged: NDArray[np.bool_]
     whole: bool = True  # the outputs hold the directions that they should
+    independence: Independence | None = None  # of sources
 
     def within(self, limit: float) -> bool:
         return self.whole and bool(np.all(self.errors[self.judged] <= limit))
 
     @classmethod
     def of_whiteness(cls, model: Model, table: Table, rows: Floats) -> Self:
-        live, values = scales.live(rows), table.spectrum.values[: len(rows)]
+        live = scales.live(rows)
         errors = np.abs(covariance_of(table, rows) - np.diag(live)).max(axis=1)
-        enough = live.sum() >= np.sum(values > max(RESOLVABLE * values[0], NOISE))
-        return cls(
-            errors, live, enough and table.spectrum.compare(components(model.state), "subspace").within(SUBSPACE)
-        )
+        whole = table.spectrum.holds_strongest(components(model.state), int(live.sum()), SUBSPACE_MEAN_DEGREES)
+        return cls(errors, live, whole)
 
     @classmethod
     def of_separation(cls, model: Model, table: Table, earlier: Floats) -> Self:
@@ -44,7 +41,8 @@ class Verdict:
         rows = scales.unmixing(model.state, model.design)
         both = covariance_of(table, np.vstack([rows, earlier]))[:, len(rows) :]
         overlaps = both[: len(rows)] @ np.linalg.pinv(both[len(rows) :], rtol=1e-9)
-        return cls(scales.crosstalk(overlaps), telling(kurtoses_of(table, rows), table))
+        found = independence.examined(table.windows(), rows)
+        return cls(scales.crosstalk(overlaps), scales.live(rows) & ~found.gaussian, independence=found)
 
 
 def covariance_of(table: Table, rows: Floats) -> Floats:
@@ -66,8 +64,3 @@ def kurtoses_of(table: Table, rows: Floats) -> Floats:
     for squares in map(np.square, _outputs(table, rows)):
         second, fourth = second + squares.sum(axis=0), fourth + np.square(squares).sum(axis=0)
     return np.divide(table.learned * fourth, np.square(second), out=np.full(len(rows), 3.0), where=second > 0) - 3
-
-
-def telling(kurtoses: Floats, table: Table) -> NDArray[np.bool_]:
-    """Which outputs are plainly not Gaussian."""
-    return np.abs(kurtoses) > max(LEAST_KURTOSIS, 4 * np.sqrt(24 / table.learned))

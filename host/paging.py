@@ -1,5 +1,6 @@
 """Working through a table a part at a time, so that one mapped from a file may be larger than memory."""
 
+import math
 import mmap
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,9 @@ from numpy.typing import NDArray
 VALUES_PER_CHUNK = 1 << 20
 MOST_HELD_VALUES, MOST_HELD_ROWS = 1 << 24, 1 << 20
 READ_AHEAD = 1 << 21  # bytes that the system may map around a page that is touched
+TYPICAL_VALUES = 1 << 22
+GOLDEN_SECTION = (math.sqrt(5) - 1) / 2
+STRIDES = 256  # that are tried
 
 
 def held_rows(X: NDArray[Any]) -> int:
@@ -53,6 +57,29 @@ def gathered(X: NDArray[Any], rising: NDArray[np.int64]) -> Iterator[NDArray[Any
     for part in chunks(X):
         first, last = np.searchsorted(rising, [part.start, part.stop])
         yield X[rising[first:last]]
+
+
+def spread(rows: int, start: int, count: int) -> NDArray[np.int64]:
+    """Part of an order that takes every row once in `rows` steps, sorted.
+
+    Its stride is near the golden section of the table, so any part covers the table evenly, with no period of its own.
+    """
+    near = round(rows * GOLDEN_SECTION)
+    strides = (stride for stride in range(near, near + STRIDES) if math.gcd(stride, rows) == 1)
+    stride = min(strides, key=lambda stride: _clumping(stride, rows))
+    return np.sort((start * stride % rows + np.arange(count) * stride) % rows)
+
+
+def _clumping(stride: int, rows: int) -> int:
+    """The largest term of their ratio's continued fraction, which bounds the ratio of the gaps between rows."""
+    return max(rows // stride, _clumping(rows % stride, stride)) if stride else 0
+
+
+def typical_rows(X: NDArray[Any]) -> NDArray[Any]:
+    """All of them, or of a long table, enough to set a range by."""
+    if not is_long(X):
+        return X
+    return np.concatenate(list(gathered(X, spread(len(X), 0, min(TYPICAL_VALUES // X.shape[1], held_rows(X))))))
 
 
 def collected(pieces: Iterable[NDArray[Any]], on_disk: bool) -> NDArray[Any]:

@@ -51,6 +51,7 @@ class PCA(Monitoring):
     converged_, stalled_, saturated_ : how the run went.
     n_iter_, n_steps_per_component_ : samples presented, in all and after constructive training for each component.
     resolved_ : False for a component that is too weak, or too far from converged, to be trusted.
+    empty_ : True for a component whose output is zero, because it is too weak for the word length to resolve.
     weights_ : the core's integers.
     counts_ : samples skipped as quiet, outliers or clipped, row sweeps that saturated or stalled, and alarms.
     limits_ : of T² and the squared error, after `set_limits`.
@@ -163,5 +164,6 @@ class PCA(Monitoring):
         super()._describe(model)
         gain = model.quantiser.gain
         self.components_, self.explained_variance_ = components(model.state), model.variances / gain / gain
+        self.empty_ = model.muted.copy()
         self.eigenvalues_, self.stalled_ = model.running_variances / gain / gain, model.stalled
         self.n_steps_per_component_ = np.array(model.component_steps, np.int64)

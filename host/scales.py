@@ -48,6 +48,20 @@ def words(variances: Floats, input_fraction: int, floor: int) -> Ints:
     return np.asarray(packed + LIVE * (exponents > floor))
 
 
+def unit_integers(rows: Floats, design: Design) -> Ints:
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return np.rint(np.ldexp(rows / np.where(lengths > 0, lengths, 1), design.weight_bits - 2)).astype(np.int64)
+
+
+def set_unmixing(state: State, design: Design, wanted: Floats) -> None:
+    """Change the second stage so that the core's matrix is `wanted`. Rows that would be empty stay as they are."""
+    second = wanted @ mixing(whitening(state, design))
+    rows, bits = live(second), design.data_bits
+    state.second[rows] = unit_integers(second[rows], design)
+    variances = 1 / np.sum(np.square(second[rows]), axis=1)
+    state.second_power[rows] = words(variances, f.unit_bits(bits), f.second_floor(bits))
+
+
 def live(rows: Floats) -> NDArray[np.bool_]:
     return np.asarray(rows.any(axis=1))
 

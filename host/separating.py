@@ -14,12 +14,13 @@ from hebbcore.spec.state import SETTINGS, State, lacking
 
 from . import scales
 from .fitting import ROUNDS, fitted, rounds, run_round
+from .independence import LEAST_KURTOSIS
 from .model import Model
-from .output_statistics import RESOLVABLE, Verdict, covariance_of, kurtoses_of, peaks_of, telling
+from .output_statistics import Verdict, covariance_of, kurtoses_of, peaks_of
 from .quantiser import Floats
-from .spectrum import NOISE
+from .spectrum import NOISE, RESOLVABLE
 from .training_table import Table
-from .troubles import TROUBLES, emptiness, warn
+from .troubles import ECHOING, TROUBLES, emptiness, warn
 
 # The largest entry of the outputs' covariance less the identity
 AIMED_COVARIANCE, TOLERATED_COVARIANCE = 0.008, 0.02
@@ -140,18 +141,24 @@ def _concluded(model: Model, table: Table, verdict: Verdict) -> Model:
     rule, rows = RULES[model.design.rule], scales.unmixing(model.state, model.design)
     kurtoses, live, sources = kurtoses_of(table, rows), scales.live(rows), rule.finds == "sources"
     limit = TOLERATED_CROSSTALK if sources else TOLERATED_COVARIANCE
-    unsuited = telling(kurtoses, table) & (kurtoses * {"peaky": -1, "flat": 1}.get(rule.suits or "", 0) > 0)
-    # One Gaussian source is whatever the others leave; two or more can be told apart by nothing.
-    resolved = live & (verdict.errors <= limit) & (verdict.judged | (np.sum(live & ~verdict.judged) == 1)) & ~unsuited
-    converged = verdict.within(limit) and not unsuited.any()
+    kind = {"peaky": -1, "flat": 1}.get(rule.suits or "", 0)
+    unsuited = verdict.judged & (kurtoses * kind > LEAST_KURTOSIS)
+    resolved, converged = live & (verdict.errors <= limit) & ~unsuited, verdict.within(limit) and not unsuited.any()
+    trouble = (
+        None if verdict.within(limit) else f"not converged after {model.steps:,} steps: {_shortfall(verdict, sources)}"
+    )
+    if found := verdict.independence:
+        resolved &= found.separated
+        converged &= bool(resolved.any() and resolved[verdict.judged].all())
+        trouble = ECHOING if found.echoing.any() else _mixture(found.mixed) if found.mixed.any() else trouble
+    if unsuited.any():
+        advice = f"{unsuited.sum()} of its outputs are not, and may be mixtures. The rule ica takes both kinds."
+        trouble = f"{model.design.rule} separates only {rule.suits} sources, but {advice}"
 
     if not live.all() and table.spectrum.values[0] and verdict.whole:
         warn(emptiness(~live))
-    if unsuited.any():
-        advice = f"{unsuited.sum()} of its outputs are not, and may be mixtures. The rule ica takes both kinds."
-        warn(f"{model.design.rule} separates only {rule.suits} sources, but {advice}", ConvergenceWarning)
-    elif not converged:
-        warn(f"not converged after {model.steps:,} steps: {_shortfall(verdict, limit, sources)}", ConvergenceWarning)
+    if trouble:
+        warn(trouble, ConvergenceWarning)
     if not converged and model.state["saturations"]:
         warn(f"{model.state['saturations']:,} {TROUBLES['saturations']}")
 
@@ -174,12 +181,20 @@ def _arrange(state: State, order: NDArray[np.intp], mixing: Floats, weight_bits:
     signs = np.where(mixing.max(axis=0) >= -mixing.min(axis=0), 1, -1)[:, None]
     state.second = np.minimum(signs * state.second[order], (1 << (weight_bits - 1)) - 1)
     state.second_sums[:] = 0
-    state.moments = state.moments[order[: len(state.moments)]]
+    state.moments, state.peaks = (words[order[: len(words)]] for words in (state.moments, state.peaks))
+    state.skews = np.minimum(signs[: len(state.skews), 0] * state.skews[order[: len(state.skews)]], scales.LIVE - 1)
 
 
-def _shortfall(verdict: Verdict, limit: float, sources: bool) -> str:
+def _mixture(mixed: NDArray[np.bool_]) -> str:
+    return (
+        f"not converged: {mixed.sum()} of {len(mixed)} outputs are still mixtures. There may be more sources than "
+        "components, or the mixing may be too nearly singular; use more components, more data_bits or more steps."
+    )
+
+
+def _shortfall(verdict: Verdict, sources: bool) -> str:
     worst = verdict.errors[verdict.judged].max(initial=0)
-    if worst <= limit:
+    if worst <= (TOLERATED_CROSSTALK if sources else TOLERATED_COVARIANCE):
         return "the outputs do not yet hold the strongest directions. Give more steps."
     if sources:
         return f"an output changed by {worst:.1%} of its power in the last round. Give more steps."

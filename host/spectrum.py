@@ -11,6 +11,8 @@ from .quantiser import Floats
 
 TIE = 0.045  # eigenvalues this close, relatively, count as one: only their subspace means anything
 WEAKEST = 1e-4  # of the largest eigenvalue: a run is not held back for components below it
+RESOLVABLE = 2.0**-18  # of the largest eigenvalue: a whitening may take no direction above it for empty
+SUBSPACE_DEGREES = 4.0  # by which any row of a whitening may lie outside the strongest directions
 NOISE = 1  # a variance that the quantiser's own rounding could account for
 
 
@@ -80,6 +82,12 @@ class Spectrum:
     def covariance(self, components: Floats) -> Floats:
         loadings = components @ self.axes.T
         return loadings * self.values @ loadings.T
+
+    def holds_strongest(self, components: Floats, live: int, degrees: float) -> bool:
+        """Whether orthonormal rows span the strongest directions, and those that are `live` are enough for them."""
+        values = self.values[: len(components)]
+        enough = live >= np.sum(values > max(RESOLVABLE * values[0], NOISE))
+        return bool(enough) and self.compare(components, "subspace").within(Limits(degrees, SUBSPACE_DEGREES, np.inf))
 
     def compare(self, components: Floats, finds: str) -> Comparison:
         """`components` are orthonormal. `finds` is what their rule converges to, as `spec.rules` puts it."""

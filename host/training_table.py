@@ -1,6 +1,5 @@
 """A table as `fit` uses it: as integers, with its exact spectrum, and presented in shuffled epochs."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -13,26 +12,27 @@ from hebbcore.spec.formats import rail
 from hebbcore.spec.learner import Learner
 from hebbcore.spec.rules import RULES
 
+from .history import WINDOW_ROWS
 from .model import Model, components
-from .paging import chunks, gathered, held_rows, is_long
+from .paging import chunks, gathered, held_rows, is_long, spread, typical_rows
 from .progress import progress_bar
 from .quantiser import Floats, Quantiser
 from .spectrum import Comparison, Spectrum
 from .troubles import warn
 
-GOLDEN_SECTION = (math.sqrt(5) - 1) / 2
-STRIDES = 256  # that are tried
-TYPICAL_VALUES = 1 << 22
+EXAMINED_VALUES = 1 << 22
 
 
 @dataclass(frozen=True)
 class Table:
     samples: NDArray[np.int32]
     inside: NDArray[np.bool_]  # those that are within the input range
+    mean: Floats  # of those, before they were rounded
     spectrum: Spectrum
     rows: int  # that it stands for
     clipped: int  # of those
     lift: float  # their variances over those of `samples`
+    hides_columns: bool  # some vary, but by too little for the integers to show it
 
     @staticmethod
     def of(X: NDArray[Any], quantiser: Quantiser) -> "Table":
@@ -41,7 +41,8 @@ class Table:
         clipped = int(np.sum(~inside))
         _report_clipped(len(X), clipped, int(np.argmin(inside)))
         spectrum = _reported(Spectrum.of(samples[inside] if clipped else samples))
-        return Table(samples, inside, spectrum, len(X), clipped, 1.0)
+        mean = np.sum([quantiser.exact(X[part][inside[part]]).sum(axis=0) for part in chunks(X)], axis=0) / inside.sum()
+        return Table(samples, inside, mean, spectrum, len(X), clipped, 1.0, _hides_columns(X, quantiser))
 
     @property
     def epoch(self) -> int:
@@ -62,6 +63,17 @@ class Table:
         mean = samples.mean(axis=0)
         return (samples[part] - mean for part in chunks(samples))
 
+    def windows(self) -> Floats:
+        """Runs of consecutive rows from all over the table."""
+        return self._windows(self.samples if self.inside.all() else self.samples[self.inside]).astype(np.float64)
+
+    @staticmethod
+    def _windows(rows: NDArray[Any]) -> NDArray[Any]:
+        length = min(WINDOW_ROWS, len(rows))
+        count = min(-(-len(rows) // length), max(EXAMINED_VALUES // (length * max(rows.shape[1], 32)), 1))
+        starts = np.linspace(0, len(rows) - length, count).astype(np.int64)
+        return np.array([rows[start : start + length] for start in starts])
+
     def weighted(self, weights: Floats, bits: int) -> Self:
         """Each row is drawn toward the weighted mean by the root of its weight, and mirrored there to keep it."""
         kept = self.inside & (weights > 0)
@@ -75,7 +87,9 @@ class Table:
         )  # for the mirrored ones
         both = np.rint(np.concatenate([mean + shrink * moves, mean - shrink * moves])).astype(np.int32)
         lift = 1 / weights.mean() / shrink**2
-        return replace(self, samples=both, inside=np.ones(len(both), bool), spectrum=Spectrum.of(both), lift=lift)
+        return replace(
+            self, samples=both, inside=np.ones(len(both), bool), mean=mean, spectrum=Spectrum.of(both), lift=lift
+        )
 
     def compare(self, model: Model) -> Comparison:
         return self.spectrum.compare(components(model.state), RULES[model.design.rule].finds)
@@ -87,14 +101,14 @@ class LongTable(Table):
 
     source: NDArray[Any]
     quantiser: Quantiser
-    mean: Floats
 
     @staticmethod
     def of(X: NDArray[Any], quantiser: Quantiser) -> Table:
         """A table that is not long after all is simply held."""
         if not is_long(X):
             return Table.of(X, quantiser)
-        samples = quantiser(typical_rows(X))
+        typical = typical_rows(X)
+        samples, hides = quantiser(typical), _hides_columns(typical, quantiser)
         near = np.rint(np.median(samples, axis=0))  # sums taken around it lose no precision
         total, scatter, clipped, first = np.zeros(len(near)), np.zeros((len(near), len(near))), 0, 0
         with progress_bar("reading", len(X), "rows") as bar:
@@ -111,7 +125,7 @@ class LongTable(Table):
         count = len(X) - clipped
         spectrum = _reported(Spectrum.of_covariance((scatter - np.outer(total, total) / count) / max(count - 1, 1)))
         mean = near + total / count
-        return LongTable(samples, quantiser.inside(samples), spectrum, len(X), clipped, 1.0, X, quantiser, mean)
+        return LongTable(samples, quantiser.inside(samples), mean, spectrum, len(X), clipped, 1.0, hides, X, quantiser)
 
     @property
     def epoch(self) -> int:
@@ -138,35 +152,20 @@ class LongTable(Table):
             piece = self.quantiser(self.source[part])
             yield piece[self.quantiser.inside(piece)] - self.mean
 
-
-def spread(rows: int, start: int, count: int) -> NDArray[np.int64]:
-    """Part of an order that takes every row once in `rows` steps, sorted.
-
-    Its stride is near the golden section of the table, so any part covers the table evenly, with no period of its own.
-    """
-    near = round(rows * GOLDEN_SECTION)
-    strides = (stride for stride in range(near, near + STRIDES) if math.gcd(stride, rows) == 1)
-    stride = min(strides, key=lambda stride: _clumping(stride, rows))
-    return np.sort((start * stride % rows + np.arange(count) * stride) % rows)
+    def windows(self) -> Floats:
+        return np.array([self.quantiser(window) for window in self._windows(self.source)], np.float64)
 
 
-def _clumping(stride: int, rows: int) -> int:
-    """The largest term of their ratio's continued fraction, which bounds the ratio of the gaps between rows."""
-    return max(rows // stride, _clumping(rows % stride, stride)) if stride else 0
-
-
-def typical_rows(X: NDArray[Any]) -> NDArray[Any]:
-    """All of them, or of a long table, enough to set a range by."""
-    if not is_long(X):
-        return X
-    return np.concatenate(list(gathered(X, spread(len(X), 0, min(TYPICAL_VALUES // X.shape[1], held_rows(X))))))
+def _hides_columns(X: NDArray[Any], quantiser: Quantiser) -> bool:
+    low, high = quantiser.exact(np.array([X.min(axis=0), X.max(axis=0)]))
+    return bool(np.any((low < high) & (high - low < 1)))
 
 
 def _report_clipped(rows: int, clipped: int, first: int) -> None:
     if clipped == rows:
         raise DataError("every row is beyond the input range; widen `input_range`, or leave it out")
     if clipped:
-        warn(f"{clipped} of {rows} rows, first row {first}, lie far beyond the input range and are not learned")
+        warn(f"{clipped} of {rows} rows, first row {first}, lie beyond the input range and are not learned")
 
 
 def _reported(spectrum: Spectrum) -> Spectrum:

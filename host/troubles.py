@@ -15,12 +15,31 @@ TROUBLES = {
     "saturations": "row sweeps saturated",
 }
 STALLED = "Learning has stalled: its updates are too small to move the weights. Use more weight_bits, or a higher rate."
+ECHOING = (
+    "the outputs are not separate sources: most of them still carry the same sounds. ICA needs an instantaneous "
+    "mixture, and cannot undo the delays and echoes that microphones hear in a room."
+)
 
 
 def emptiness(empty: NDArray[np.bool_]) -> str:
     return (
         f"{empty.sum()} of {len(empty)} directions are empty or too weak to resolve, so their outputs are zero: there "
         "are fewer rows than columns, or some columns are constant, follow from others, or are on a far smaller scale"
+    )
+
+
+def too_few_rows(rows: int) -> str:
+    return (
+        f"the model has learned from only {rows:,} rows, too few for its outputs to mean anything. A stream takes "
+        "some thousands; for a short table, use `fit`, which presents its rows many times"
+    )
+
+
+def weakness(count: int, components: int, data_bits: int) -> str:
+    return (
+        f"{count} of {components} components are too weak beside the first for {data_bits} data bits to resolve, so "
+        "their outputs are zero. If the columns have different units, use `standardize`; otherwise use more "
+        "`data_bits`, or fewer components"
     )
 
 

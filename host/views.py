@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hebbcore.spec.design import Design
-from hebbcore.spec.formats import Give
+from hebbcore.spec.formats import Give, Verdict
 from hebbcore.spec.outputs import Outputs
 from hebbcore.spec.state import Settings
 
+from .model import Model
 from .quantiser import Floats, Quantiser
 
 ALARM_COLUMNS = ["t2", "squared_error", "alarm"]
@@ -24,6 +25,13 @@ class View(NamedTuple):
     def design(self, design: Design) -> Design:
         return replace(design, reconstruct=self.outputs != Give.CODE)
 
+    def live(self, outputs: Outputs, model: Model) -> Floats:
+        """`read`, for a core that learns, and so computes its muted components too."""
+        found = self.read(outputs, model.quantiser)
+        if self.outputs == Give.CODE and not self.hotelling:
+            found[:, model.muted] = 0
+        return found
+
     def settings(self, settings: Settings, **changes: Any) -> Settings:
         return replace(settings, outputs=self.outputs, hotelling=self.hotelling, **changes)
 
@@ -36,10 +44,15 @@ def _alarms(outputs: Outputs, quantiser: Quantiser) -> Floats:
     return np.column_stack([outputs.t2, squared_errors(outputs, quantiser), outputs.alarms])
 
 
+def _clipped_readings(outputs: Outputs, quantiser: Quantiser) -> Floats:
+    return np.column_stack([outputs.t2, squared_errors(outputs, quantiser), outputs.verdicts == Verdict.CLIPPED])
+
+
 def _restored(outputs: Outputs, quantiser: Quantiser) -> Floats:
     return outputs.mantissas / quantiser.gain * quantiser.scale + quantiser.offset
 
 
+CALIBRATING = View(_clipped_readings, hotelling=True)
 DECODED = View(_restored, Give.DECODED)
 VIEWS: Mapping[str, View] = {  # beside the code, for principal components
     "residuals": View(lambda outputs, quantiser: outputs.activations / quantiser.gain, Give.RESIDUALS),

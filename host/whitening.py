@@ -1,6 +1,7 @@
 """White outputs and independent sources, learned by a core."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -75,7 +76,11 @@ class Whitening(Estimator):
         """Learn from scratch, in shuffled epochs."""
         model, table, names = self._begin(X)
         with connect(self.on, model.design) as learner:
-            return self._adopt(separating.fit_table(learner, model, table), names)
+            model = separating.fit_table(learner, model, table)
+        if not self.standardize:
+            total = np.square(table.spectrum.axes * model.quantiser.scale).sum(axis=1) @ table.spectrum.values
+            model = replace(model, total_variance=float(total))
+        return self._adopt(model, names)
 
     def transform(self, X: ArrayLike) -> Floats:
         """Each row's outputs, as the frozen core computes them."""
@@ -99,10 +104,15 @@ class Whitening(Estimator):
         return outputs.scaled
 
     def _describe(self, model: Model) -> None:
-        rows, steps = scales.unmixing(model.state, model.design), model.quantiser.gain / self.scale_
+        rows, steps = scales.unmixing(model.state, model.design), model.quantiser.gain / model.quantiser.scale
         self.components_, self.mixing_ = rows * steps, scales.mixing(rows) / steps[:, None]
         self.whitening_, self.empty_ = scales.whitening(model.state, model.design) * steps, ~scales.live(rows)
-        self.explained_variance_ = model.variances / model.quantiser.gain / model.quantiser.gain
+        # The variances are kept in the columns' scales, which ICA may have chosen by itself.
+        powers = np.square(scales.mixing(rows))
+        units = np.square(model.quantiser.scale / self.scale_) @ powers / np.maximum(powers.sum(axis=0), 1e-300)
+        self.explained_variance_ = model.variances * units / model.quantiser.gain / model.quantiser.gain
+        if model.total_variance is not None:
+            self.explained_variance_ratio_ = model.variances * units / (model.total_variance or 1)
         self.second_weights_ = model.state.second.copy()
         self.__dict__.pop("kurtosis_", None)
         if model.kurtoses is not None:

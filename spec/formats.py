@@ -15,13 +15,21 @@ SLOWEST_MEAN = 15
 
 # Screening; distances, steps and the level are bit lengths
 LEVEL_BITS = 5
-OUTLIER_MARGIN = 4  # a sample more than this above the level is an outlier
+LEAST_LEVEL = 2  # below it, the level has still to be set
+LOUD_MARGIN = 3  # a sample more than this above the level is loud
 NEAR_MARGIN = 4  # one at least this far below it is near the mean
-QUIET_MARGIN = 6  # near the mean, a sample is hushed if its step from the last is this far below the level
+QUIET_MARGIN = 6  # near the mean, a sample is still if its step from the last is this far below the level
 STUCK_MARGIN = 12  # and elsewhere if it is this far below, which a slow signal's steps are not
+NOISE_FLOOR = 2  # the bit length of the steps of an input that flickers by ±1
 PRESSURE_BITS = 14
 PRESSURE_STEP = 32  # a sample above the level adds this, any other takes one away
 PRESSURE_FULL = (1 << PRESSURE_BITS) - PRESSURE_STEP
+BURST_BITS = 6  # a burst ends when 2**BURST_BITS − 1 samples in a row are not loud
+SPIKE_BITS = 4  # a loud sample is a spike if the 2**SPIKE_BITS before it were not loud
+SPIKES_BITS = 5  # spikes are the signal once 2**SPIKES_BITS − 1 of them are counted
+FORGETTING_BITS = 9  # one is forgotten after every 2**FORGETTING_BITS learned samples
+GAP_BITS = 4
+STREAK_BITS = 24
 
 # Annealing
 OCTAVE_BITS = 3  # blocks double in length after every 2**OCTAVE_BITS of them
@@ -30,6 +38,7 @@ BLOCKS_BITS = 12
 BOOST_BITS = 2  # before the horizon, the gain falls by one every 2**BOOST_BITS blocks
 CALM_OCTAVE = 13  # past the horizon, the gain is one lower from here on
 GAIN_BITS = 5  # signed
+YOUNG_BLOCKS = 64  # until then the level does not fall, and a whitening's saturation is not counted
 
 # A row's power, a floating-point sum of its squared outputs with a hidden leading one
 POWER_FRACTION = 24
@@ -60,18 +69,26 @@ QUICKEST_VARIANCE, SLOWEST_VARIANCE = 7, 18  # a variance is a mean over 2**lag 
 VARIANCE_STEP_BITS = POWER_FRACTION + 1  # one sample raises it by a factor of four at most
 LEAST_VARIANCE = 6  # the exponent below which a row is empty whatever the others hold: that of half an input step
 FLOOR_MARGIN = 2  # a variance sinks no further than this below the exponent at which its row is empty
-YOUNG_BLOCKS = 64  # until then the variances are still finding their scale, and saturation is not counted
 
 # The second stage
-WARM_UP = 88  # blocks, which is 16,376 samples
+WARM_UP = 84  # blocks, which is 12,280 samples
 EASING = 2  # once the rate has fallen by that much, the whitening before a natural gradient is 2**EASING times slower
-EAGER_BLOCKS = 96  # and until then the gradient is twice as fast
+SEARCH_BLOCKS = 88  # 16,376 samples. Until then the gradient is twice as fast, and `ica` does not use its clip.
+SUB_GAUSSIAN_BLOCKS, SUB_GAUSSIAN_BOOST = (
+    104,
+    2,
+)  # such sources part slowly, so their rows are faster for 65,528 samples
+FASTEST_GRADIENT = 4  # its noise grows with the components: the rate is at most 2**-(this + their number's bit length)
+SLOWEST_SETTLING = 14  # after its search, a stream of many components goes straight on to a rate of down to 2**-this
 FAINT_BITS = 3  # a whitened vector within 2**-FAINT_BITS of zero teaches nothing
 TILT_BITS = 3  # signed: the exponent of a row's standard deviation, as the natural gradient sees it
 WATCH_BITS = 8  # a held whitening is checked after every 2**WATCH_BITS samples
 LOUD_BITS = 4  # an output of it is loud from 2**LOUD_BITS
 SUNK_MARGIN = 4  # while tracking, a source has sunk if it is alive, but its variance is within this of an empty row's
 STRAIN_BITS = 5  # the whitening is stale after 2**STRAIN_BITS loud or sunk outputs between two checks
+# While tracking it is also stale if two outputs are tied. Each sample adds one of these to the evidence for one pair.
+TIE_FOR, TIE_FAINT, TIE_AGAINST = 2, -1, -4
+TIE_SUSPECT, TIE_FULL = 32, 2048  # a check moves on to the next pair below the first, and finds a tie from the second
 
 # The monitor
 EPOCH_BITS = 16
@@ -123,6 +140,19 @@ class Alarm(IntFlag):
 def rail(input_bits: int) -> int:
     """The largest value of a sample. One that reaches it, or the most negative, counts as clipped."""
     return (1 << (input_bits - 1)) - 1
+
+
+def rise_patience(age: int, tracking: bool) -> int:
+    """A burst of 2**patience samples is a lasting rise, for a schedule that has doubled its blocks `age` times.
+
+    That is 1/32 to 1/64 of the samples so far, but at least 16, and with tracking at most 8,192.
+    """
+    return max(min(age, 15 if tracking else LONGEST_BLOCK) - 2, 4)
+
+
+def fall_patience(age: int, tracking: bool) -> int:
+    """Likewise for silence: 8 to 16 times the samples so far, but at least 2,048, and with tracking at most 32,768."""
+    return min(max(age + 7, 11), 15 if tracking else STREAK_BITS - 1)
 
 
 def headroom(inputs: int) -> int:

@@ -16,6 +16,15 @@ from .state import Ints, Settings, State
 UPDATES_PER_PIECE = 1 << 26  # long runs come back to Python this often, for progress bars and Ctrl-C
 
 
+def check_unmasked(values: object, name: str = "X") -> None:
+    """NumPy and scikit-learn drop a mask without a word, and would read whatever lies beneath it."""
+    rows = values if isinstance(values, list | tuple) else [values]
+    if count := sum(np.ma.count_masked(row) for row in rows if isinstance(row, np.ma.MaskedArray)):
+        raise DataError(
+            f"{name} has {count:,} masked values; fill them in, or leave their rows out (np.ma.compress_rows)"
+        )
+
+
 class Learner(ABC):
     """A core that takes integer samples, one per row of a 2-D array."""
 
@@ -91,6 +100,7 @@ class Learner(ABC):
             yield len(order)
 
     def _checked(self, samples: ArrayLike) -> NDArray[np.int32]:
+        check_unmasked(samples, "samples")
         array = np.asarray(samples)
         inputs, bits = self.design.inputs, self.design.input_bits
         if array.dtype.kind not in "iu" or array.ndim != 2 or array.shape[1] != inputs:

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from .design import Design
 from .formats import INPUT_GAIN_BITS, MEAN_FRACTION, WORD_BITS
 from .registers import Plane
+from .rules import MOMENTS
 from .state import CALIBRATION, MATRICES, ROW_WORDS, Ints, State, matrix_bits, matrix_columns, vector_lengths
 
 ROW_PLANES = tuple(Plane[name.upper()] for name in ROW_WORDS)  # a word for each row
@@ -53,7 +54,7 @@ def from_words(words: NDArray[np.uint32], built: Design, active: Design, progres
         **{name: signed(planes[Plane[name.upper()]], matrix_bits(built, name)) for name in MATRICES},
         power=planes[Plane.POWER].ravel(),
         second_power=planes[Plane.SECOND_POWER].ravel(),
-        moments=signed(planes[Plane.MOMENTS].ravel(), WORD_BITS),
+        **{name: signed(planes[Plane[name.upper()]].ravel(), WORD_BITS) for name in MOMENTS},
         alarm_variances=planes[Plane.ALARM_VARIANCES].ravel(),
         input_offsets=signed(planes[Plane.INPUT_OFFSETS][0], built.input_bits),
         input_gains=signed(planes[Plane.INPUT_GAINS][0], INPUT_GAIN_BITS),

@@ -9,7 +9,7 @@ from .sequences import SEED_BITS
 from .state import COUNTS, PROGRESS, SETTINGS
 
 ADDRESS_BITS = 7
-IDENTITY = 0x48454203  # "HEB", then the version of the map and the protocol
+IDENTITY = 0x48454204  # "HEB", then the version of the map and the protocol
 REPLAY_STEPS_BITS = 16
 
 
@@ -35,6 +35,8 @@ class Plane(IntEnum):
     INPUT_OFFSETS = 10
     INPUT_GAINS = 11
     ALARM_VARIANCES = 12
+    SKEWS = 13
+    PEAKS = 14
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ def _size_bits(key: str) -> int:
 _SETTINGS = {
     "learn": "0 freezes the state",
     "screen": "1 skips silence and outliers",
+    "noise_floor": "bit length of the steps between samples that are never a signal, however long they last",
     "horizon": "the block at which annealing ends; 0 for an endless stream",
     "block": "log2 of the longest rate block",
     "rate_step": "taken from `rate` after each batch",
@@ -75,7 +78,12 @@ _SETTINGS = {
 _PROGRESS = {
     "level": "bit length of the stream's larger samples",
     "pressure": "recent samples above the level",
-    "hushed": "the last sample hardly differed from the one before",
+    "reached": "a sample has reached the level since the rate blocks last doubled",
+    "burst": "counts down from the last loud sample; above 0 a burst is going on",
+    "spikes": "recent loud samples that came alone or began a burst",
+    "streak": "the length so far of the burst, or of the run of still samples",
+    "gap": "log2 of the longest run of still samples that counts as data",
+    "silent": "the last sample was skipped as silence",
     "blocks": "rate blocks completed",
     "position": "samples learned in this block",
     "frozen": "rows that no longer learn; above 0 the mean stands still too",
@@ -91,6 +99,9 @@ _PROGRESS = {
     "watched": "samples learned since the whitening was last checked",
     "strain": "outputs since then that the held whitening did not suit",
     "stale": "there were too many before that check, so the next starts the schedule again",
+    "tie": "evidence that the pair of outputs under test is one signal, which also makes the whitening stale",
+    "pair_first": "one output of that pair",
+    "pair_second": "the other",
     "alarm": "the last sample was above the limit: bit 0 of T², bit 1 of the squared residual",
     "paused": "what is left of the pause",
 }

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+MOMENTS = ("moments", "skews", "peaks")
+
 
 class Rule(NamedTuple):
     summary: str
@@ -11,9 +13,9 @@ class Rule(NamedTuple):
     suits: Literal["any", "peaky", "flat"] | None = None  # the sources that it separates, by their kurtosis
 
     @property
-    def moments(self) -> bool:
-        """Whether each row of its second stage keeps a running moment, to tell which kind of source it has."""
-        return self.suits == "any"
+    def moments(self) -> tuple[str, ...]:
+        """The running moments that each row of its second stage keeps, to tell which kind of source it has."""
+        return () if self.suits != "any" else MOMENTS if self.second == "natural" else MOMENTS[:1]
 
     @property
     def whitens(self) -> bool:
@@ -50,7 +52,7 @@ RULES = {
     "minor": Rule("the directions of least variance, for total least squares, by anti-Hebbian learning", "minor axes"),
     "whiten": Rule("principal components, each scaled to unit variance", "white"),
     "silva-almeida": Rule("white outputs by Silva and Almeida's decorrelation rule", "white", "natural"),
-    "ica": Rule("independent sources, flat or peaky, by the natural gradient", "sources", "natural", "any"),
+    "ica": Rule("independent sources of any kind, by the natural gradient", "sources", "natural", "any"),
     "infomax": Rule(
         "peaky sources by Bell and Sejnowski's rule, with the natural gradient", "sources", "natural", "peaky"
     ),

@@ -11,7 +11,7 @@ from . import formats as f
 from .design import LIMITS, Design
 from .errors import DataError, DesignError
 from .network import Mode, initial_network
-from .rules import RULES
+from .rules import MOMENTS, RULES
 from .sequences import initial_weights
 
 Ints = NDArray[np.int64]
@@ -20,7 +20,12 @@ _ERRORS = ("error_low", "error_high", "last_error_low", "last_error_high")
 PROGRESS = {  # name: bits
     "level": f.LEVEL_BITS,
     "pressure": f.PRESSURE_BITS,
-    "hushed": 1,
+    "reached": 1,
+    "burst": f.BURST_BITS,
+    "spikes": f.SPIKES_BITS,
+    "streak": f.STREAK_BITS,
+    "gap": f.GAP_BITS,
+    "silent": 1,
     "blocks": f.BLOCKS_BITS,
     "position": f.LONGEST_BLOCK,
     "frozen": LIMITS["components"][1].bit_length(),
@@ -33,12 +38,15 @@ PROGRESS = {  # name: bits
     "watched": f.WATCH_BITS,
     "strain": f.STRAIN_BITS + 1,
     "stale": 1,
+    "tie": f.TIE_FULL.bit_length(),
+    **dict.fromkeys(("pair_first", "pair_second"), LIMITS["components"][1].bit_length()),
     "alarm": len(f.Alarm),
     "paused": f.PAUSE_BITS,
 }
 SETTINGS = {  # name: the largest value
     "learn": 1,
     "screen": 1,
+    "noise_floor": (1 << f.LEVEL_BITS) - 1,
     "horizon": (1 << f.BLOCKS_BITS) - 1,
     "block": f.LONGEST_BLOCK,
     "rate_step": (1 << f.POWER_FRACTION) - 1,
@@ -58,10 +66,12 @@ SETTINGS = {  # name: the largest value
 COUNTS = ("quiet", "outliers", "clipped", "saturations", "stalls", "alarms")
 PLACES = {name: place for names in (PROGRESS, COUNTS) for place, name in enumerate(names)}  # each in its own array
 MATRICES = ("weights", "second", "sums", "second_sums")
-ROW_WORDS = ("power", "second_power", "moments", "alarm_variances")
+ROW_WORDS = ("power", "second_power", "moments", "alarm_variances", "skews", "peaks")
+ROW_NUMBERS = ("turn", "pair_first", "pair_second")  # of the progress
 CALIBRATION = ("input_offsets", "input_gains")
 
 _MONITOR = ("epoch", "trial", "tolerance", "constructive", "presented", "converged", *_ERRORS)
+_WATCH = ("warm_up", "strain", "stale", "tie", "pair_first", "pair_second")
 _ALARM = ("hotelling", "t2_limit", "error_limit", "pause", "alarm", "paused", "alarms")
 
 
@@ -74,7 +84,7 @@ def lacking(design: Design) -> dict[str, str]:
         "a rule for principal components": (rule.principal, ["frozen", "stalls"]),
         'rule = "autoencoder"': (rule.layered, ["mode"]),
         "a rule with a second stage": (rule.unmixes, ["watched"]),
-        "a rule that follows the natural gradient": (rule.second == "natural", ["warm_up", "strain", "stale"]),
+        "a rule that follows the natural gradient": (rule.second == "natural", _WATCH),
         'rule = "hebb-decay"': (design.rule == "hebb-decay", ["decay"]),
         "manual_rate = true": (design.manual_rate, ["rate", "rate_step"]),
         "monitor = true": (design.monitor, _MONITOR),
@@ -94,8 +104,8 @@ def matrix_columns(design: Design) -> dict[str, int]:
 def vector_lengths(design: Design) -> dict[str, int]:
     """Of each of ROW_WORDS and CALIBRATION; zero for those that the design does without."""
     rule = RULES[design.rule]
-    present = zip(ROW_WORDS, (not rule.layered, rule.unmixes, rule.moments, design.alarm), strict=True)
-    lengths = {name: design.components * has for name, has in present}
+    present = {"power": not rule.layered, "second_power": rule.unmixes, "alarm_variances": design.alarm}
+    lengths = {name: design.components * present.get(name, name in rule.moments) for name in ROW_WORDS}
     return lengths | dict.fromkeys(CALIBRATION, design.inputs * design.calibrate)
 
 
@@ -124,6 +134,7 @@ class Settings:
     t2_limit: int = SETTINGS["t2_limit"]
     error_limit: int = SETTINGS["error_limit"]
     pause: int = 0
+    noise_floor: int = f.NOISE_FLOOR
 
     def __post_init__(self) -> None:
         for name, most in SETTINGS.items():
@@ -160,7 +171,9 @@ class State:
     second_sums: Ints
     power: Ints  # per component; a variance if the rule whitens
     second_power: Ints  # the variances of the second stage, or empty
-    moments: Ints  # of the second stage, or empty
+    moments: Ints  # of the second stage's outputs, or empty: sums that stand for the kurtosis,
+    skews: Ints  # for the skew,
+    peaks: Ints  # and for a sharp peak at the mean
     alarm_variances: Ints  # by which T² weighs the components, or empty
     input_offsets: Ints  # per input, or empty
     input_gains: Ints
@@ -214,7 +227,8 @@ class State:
         """Raise unless this could be the state of a `design` core."""
         n, k = design.inputs, design.components
         sample, tops = 1 << (design.input_bits - 1), {name: 1 << (matrix_bits(design, name) - 1) for name in MATRICES}
-        signed = {"moments": 1 << (f.WORD_BITS - 1), "input_offsets": sample, "input_gains": 1 << f.INPUT_GAIN_BITS - 1}
+        signed = {"input_offsets": sample, "input_gains": 1 << f.INPUT_GAIN_BITS - 1}
+        signed |= dict.fromkeys(MOMENTS, 1 << (f.WORD_BITS - 1))
         words = dict.fromkeys(ROW_WORDS, (0, 1 << f.WORD_BITS)) | {name: (-top, top) for name, top in signed.items()}
         limits = {
             **{name: ((design.rows, count), -tops[name], tops[name]) for name, count in matrix_columns(design).items()},
@@ -233,7 +247,7 @@ class State:
         for name, key in lacking(design).items():
             if name in PROGRESS and self[name]:
                 raise DataError(f"a state with `{name}` set needs a design with {key}")
-        for name, most in (("frozen", k), ("turn", k - 1), ("batched", design.batch - 1)):
+        for name, most in ({"frozen": k, "batched": design.batch - 1} | dict.fromkeys(ROW_NUMBERS, k - 1)).items():
             if self[name] > most:
                 raise DataError(f"`{name}` is {self[name]}, where {design} allows at most {most}")
 

@@ -43,15 +43,47 @@ def _clip(u: Floats) -> Floats:
     return np.clip(8 * u, -1, 1)
 
 
-def _peakiness(u: Floats) -> Floats:
-    """Its mean is the margin by which the clip is stable, plus the one by which the cubic is not."""
-    return 8 * (np.abs(u) < 1 / 8) - u * _clip(u) + u**4 - 3 * u**2
+def _rounded(u: Floats) -> Floats:
+    """Nearly as efficient as the best curve for mildly heavy tails, and unmoved by rare large values."""
+    return 1.75 * u * np.exp(-u * u / 4)
 
 
-CLIP = _curve(_clip, 5, CURVE_FRACTION)
+def _steep(u: Floats) -> Floats:
+    """A cubic with less of its linear part, which adds only noise to the rotation."""
+    return (u**3 - np.clip(u, -1, 1)) / 3
+
+
+def _even(u: Floats) -> Floats:
+    """Its mean is zero for a Gaussian. Taken from `u`, it leaves a slope only where a right-skewed source is dense."""
+    return np.abs(u) - 0.8
+
+
+# The nonlinearities of `ica`. Bit 2 of the place says that the skew decides, and bit 1 that the kurtosis is negative.
+# Bit 0 says that the skew is negative, or else that there is a sharp peak.
+ICA_FUNCTIONS: tuple[Callable[[Floats], Floats], ...] = (
+    _rounded,
+    _clip,
+    _steep,
+    _steep,
+    lambda u: u - _even(u),
+    lambda u: u + _even(u),
+    lambda u: _steep(u) - _even(u) / 4,
+    lambda u: _steep(u) + _even(u) / 4,
+)
+# What its moments are sums of. The first is the kurtosis. The others are the margins, E[f′] − E[u f], by which the
+# curves for a skew and for a peak are stable. Their weights make the largest moment that of the most accurate curve.
+# The skew's is doubled, since the symmetric curves have false optima among skewed sources.
+ICA_STATISTIC_FUNCTIONS: tuple[Callable[[Floats], Floats], ...] = (
+    lambda u: u**4 - 6 * u**2 + 3,
+    lambda u: 10 * np.sign(u) * (u**2 - 1),
+    lambda u: 5 * (8 * (np.abs(u) < 1 / 8) - u * _clip(u)),
+)
+ICA_FINE = 5
+ICA_CURVES = np.array([_curve(function, ICA_FINE, CURVE_FRACTION).entries for function in ICA_FUNCTIONS])
+ICA_KURTOSIS, ICA_SKEW, ICA_PEAK = (_curve(function, ICA_FINE, MOMENT_FRACTION) for function in ICA_STATISTIC_FUNCTIONS)
+
 TANH = _curve(lambda u: 2 * np.tanh(u), 5, CURVE_FRACTION)
 CUBIC = _curve(lambda u: u**3 / 4, 5, CURVE_FRACTION)
-PEAKINESS = _curve(_peakiness, 5, MOMENT_FRACTION)
 
 # For white `v` and a unit row `w`, the mean of `(u³ − 3u) v` is that of `u³ v`, less `3w`.
 HERMITE_SCALE = 3  # the tables hold an eighth of it

@@ -37,7 +37,11 @@ class Output(NamedTuple):
 
     u: int  # of unit variance
     moment: int
+    skew: int
+    peak: int
     rate: int  # the schedule's, as 2**-rate
+    sub_gaussian_rate: int
+    searching: bool
     octave: int
 
 
@@ -47,8 +51,8 @@ def no_factor(output: Output, widths: Widths) -> tuple[int, int]:
 
 
 @inlined
-def no_statistic(u: int, widths: Widths) -> int:
-    return 0
+def no_statistics(u: int, widths: Widths) -> tuple[int, int, int]:
+    return 0, 0, 0
 
 
 class StagedRule(NamedTuple):
@@ -56,12 +60,12 @@ class StagedRule(NamedTuple):
     the weights `W` after one update, averaged over that stage's inputs in the rows of `V`.
 
     `factor` is bit-exact: it gives `value` and `shift`, for a row to move by `value / 2**shift` times what the stage's
-    rows leave of its input. The row's moment is a sum of `statistic(u)`.
+    rows leave of its input. The row's moments are sums of `statistics(u)`, of which it may keep fewer than three.
     """
 
     reference: Callable[[Floats, Floats, float], Floats]
     factor: Callable[[Output, Widths], tuple[int, int]] = no_factor
-    statistic: Callable[[int, Widths], int] = no_statistic
+    statistics: Callable[[int, Widths], tuple[int, int, int]] = no_statistics
     on_blocks: bool = False  # its sums are applied when a rate block ends, and not at each check
 
 

@@ -24,4 +24,4 @@ def factor(output: Output, widths: Widths) -> tuple[int, int]:
     return kurtosis.ascent(output, widths), CURVE_FRACTION - HERMITE_SCALE - MOMENT_FRACTION + length
 
 
-RULE = StagedRule(reference, factor, kurtosis.statistic, on_blocks=True)
+RULE = StagedRule(reference, factor, kurtosis.statistics, on_blocks=True)

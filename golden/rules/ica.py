@@ -1,28 +1,44 @@
-"""The natural gradient, W += η (I − f(y) yᵀ) W, with a clip for each peaky output and a cubic for each flat one."""
+"""The natural gradient, W += η (I − f(y) yᵀ) W, with the nonlinearity that each output's running moments call for."""
 
 import numpy as np
 
-from hebbcore.spec.tables import CLIP, CUBIC, CURVE_FRACTION, PEAKINESS
+from hebbcore.spec import tables as t
 
-from ..arithmetic import Widths
+from ..arithmetic import Widths, magnitude
 from ..jit import inlined
 from ..scaling import look_up
-from .base import Floats, Output, StagedRule, kurtoses, natural_gradient
+from .base import Floats, Output, StagedRule, natural_gradient
 
 
 def reference(V: Floats, W: Floats, rate: float) -> Floats:
-    return natural_gradient(V, W, rate, lambda Y: np.where(kurtoses(Y) > 0, np.clip(8 * Y, -1, 1), Y**3 / 4))
+    """It has one rate for all outputs, and always allows the clip."""
+
+    def suited(y: Floats) -> Floats:
+        kurtosis, skew, peak = (round(1e6 * np.mean(term(y / y.std()))) for term in t.ICA_STATISTIC_FUNCTIONS)
+        return t.ICA_FUNCTIONS[choice(kurtosis, skew, peak, True)](y)
+
+    return natural_gradient(V, W, rate, lambda Y: np.apply_along_axis(suited, 0, Y))
+
+
+@inlined
+def choice(kurtosis: int, skew: int, peak: int, may_clip: bool) -> int:
+    """The place in `ICA_FUNCTIONS` of the curve whose moment is the largest."""
+    peak = peak if may_clip and kurtosis >= 0 else 0
+    if magnitude(skew) > max(magnitude(kurtosis), peak):
+        return 4 + 2 * (kurtosis < 0) + (skew < 0)
+    return 2 * (kurtosis < 0) + (peak > magnitude(kurtosis))
 
 
 @inlined
 def factor(output: Output, widths: Widths) -> tuple[int, int]:
-    value = look_up(CUBIC, output.u, widths) if output.moment < 0 else look_up(CLIP, output.u, widths)
-    return value, CURVE_FRACTION + output.rate
+    curve = t.Curve(t.ICA_FINE, t.ICA_CURVES[choice(output.moment, output.skew, output.peak, not output.searching)])
+    rate = output.sub_gaussian_rate if output.moment < 0 else output.rate
+    return look_up(curve, output.u, widths), t.CURVE_FRACTION + rate
 
 
 @inlined
-def statistic(u: int, widths: Widths) -> int:
-    return look_up(PEAKINESS, u, widths)
+def statistics(u: int, widths: Widths) -> tuple[int, int, int]:
+    return look_up(t.ICA_KURTOSIS, u, widths), look_up(t.ICA_SKEW, u, widths), look_up(t.ICA_PEAK, u, widths)
 
 
-RULE = StagedRule(reference, factor, statistic)
+RULE = StagedRule(reference, factor, statistics)

@@ -29,8 +29,8 @@ def factor(output: Output, widths: Widths) -> tuple[int, int]:
 
 
 @inlined
-def statistic(u: int, widths: Widths) -> int:
-    return look_up(KURTOSIS, u, widths)
+def statistics(u: int, widths: Widths) -> tuple[int, int, int]:
+    return look_up(KURTOSIS, u, widths), 0, 0
 
 
-RULE = StagedRule(reference, factor, statistic)
+RULE = StagedRule(reference, factor, statistics)

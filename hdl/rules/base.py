@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from hebbcore.spec.registers import Plane
 from hebbcore.spec.tables import Curve
 
 from ..lane import Lane
@@ -40,5 +41,6 @@ class StagedRule:
 
     sweep: Callable[[Lane], None]
     factor: Callable[[ScaledRow], tuple[Tap, Tap]] | None = None
-    statistic: Curve | None = None  # each row's moment is a sum of it
+    statistics: Mapping[Plane, Curve] = field(default_factory=dict)  # each of a row's moments is a sum of one
+    moment_lead: int = 0  # cycles by which `factor` needs the moments before the row's output
     applies: str | None = None  # the field of the sample that says when the sums are applied

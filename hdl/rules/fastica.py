@@ -1,6 +1,7 @@
 """Hyvärinen and Oja's fixed point, as a Newton step: the sums of `kurtosis` over the moment, once a rate block."""
 
-from hebbcore.spec.tables import CURVE_FRACTION, HERMITE_SCALE, KURTOSIS, MOMENT_FRACTION
+from hebbcore.spec.registers import Plane
+from hebbcore.spec.tables import CURVE_FRACTION, HERMITE_SCALE, MOMENT_FRACTION
 
 from ..arithmetic import magnitude, maximum, wide_bit_length
 from ..pipeline import Tap
@@ -11,9 +12,9 @@ from .base import StagedRule
 
 def factor(row: ScaledRow) -> tuple[Tap, Tap]:
     jobs, constant = row.jobs, CURVE_FRACTION - HERMITE_SCALE - MOMENT_FRACTION
-    length = wide_bit_length(jobs, "moment_length", jobs.step("moment_size", magnitude, row.moment))
+    length = wide_bit_length(jobs, "moment_length", jobs.step("moment_size", magnitude, row.moments[Plane.MOMENTS]))
     length = jobs.step("newton_length", maximum, length, row.plus("least_length", row.field("octave"), 1))
     return kurtosis.ascent(row), row.plus("newton_shift", length, constant)
 
 
-RULE = StagedRule(kurtosis.sweep, factor, KURTOSIS, applies="halve")
+RULE = StagedRule(kurtosis.sweep, factor, kurtosis.STATISTICS, applies="halve")

@@ -1,15 +1,38 @@
-"""The natural gradient, with a clip for each peaky output and a cubic for each flat one."""
+"""The natural gradient, with the nonlinearity that each output's running moments call for."""
 
-from hebbcore.spec.tables import CLIP, CUBIC, CURVE_FRACTION, PEAKINESS
+from typing import Any
 
+from amaranth import Cat, Mux
+
+from hebbcore.spec import tables as t
+from hebbcore.spec.registers import Plane
+
+from ..arithmetic import magnitude
 from ..pipeline import Tap
 from ..scaled_row import ScaledRow
 from . import whiten
 from .base import StagedRule
 
+STATISTICS = {Plane.MOMENTS: t.ICA_KURTOSIS, Plane.SKEWS: t.ICA_SKEW, Plane.PEAKS: t.ICA_PEAK}
+
 
 def factor(row: ScaledRow) -> tuple[Tap, Tap]:
-    return row.curve("f", CLIP, flat=CUBIC), row.rate(CURVE_FRACTION)
+    jobs, (kurtosis, skew, peak) = row.jobs, (row.moments[plane] for plane in STATISTICS)
+    flat, left = (jobs.step(name, lambda x: x[-1], tap) for name, tap in (("flat", kurtosis), ("left", skew)))
+    tailed, skewed = (jobs.step(name, magnitude, tap) for name, tap in (("tailed", kurtosis), ("skewed", skew)))
+    peaked = jobs.step(
+        "peaked", lambda p, k, early: Mux(p[-1] | k[-1] | early, 0, p[:-1]), peak, kurtosis, row.field("searching")
+    )
+    order = jobs.step("moment_order", lambda k, s, p: Cat(s > k, s > p, p > k), tailed, skewed, peaked)
+
+    def choice(above: Any, negative_kurtosis: Any, negative_skew: Any) -> Any:
+        by_skew = above[0] & above[1]
+        return Cat(Mux(by_skew, negative_skew, above[2]), negative_kurtosis, by_skew)
+
+    curves = [t.Curve(t.ICA_FINE, entries) for entries in t.ICA_CURVES]
+    rate = jobs.step("own_rate", Mux, flat, row.field("sub_gaussian_rate"), row.field("rate"))
+    value = row.curve("f", *curves, choice=jobs.step("choice", choice, order, flat, left))
+    return value, row.plus("scheduled_shift", rate, t.CURVE_FRACTION)
 
 
-RULE = StagedRule(whiten.sweep, factor, PEAKINESS)
+RULE = StagedRule(whiten.sweep, factor, STATISTICS, moment_lead=2)

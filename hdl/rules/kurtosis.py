@@ -1,5 +1,6 @@
 """Delfosse and Loubaton's rule: sums of ±(y³ − 3y) r, applied at the end of each watch."""
 
+from hebbcore.spec.registers import Plane
 from hebbcore.spec.tables import CURVE_FRACTION, HERMITE, KURTOSIS, NEGATED_HERMITE
 
 from ..lane import Lane
@@ -7,9 +8,12 @@ from ..pipeline import Tap
 from ..scaled_row import ScaledRow
 from .base import StagedRule
 
+STATISTICS = {Plane.MOMENTS: KURTOSIS}
+
 
 def ascent(row: ScaledRow) -> Tap:
-    return row.curve("f", HERMITE, flat=NEGATED_HERMITE)
+    flat = row.jobs.step("flat", lambda moment: moment[-1], row.moments[Plane.MOMENTS])
+    return row.curve("f", HERMITE, NEGATED_HERMITE, choice=flat)
 
 
 def factor(row: ScaledRow) -> tuple[Tap, Tap]:
@@ -20,4 +24,4 @@ def sweep(lane: Lane) -> None:
     lane.steer(lane.learn(lane.vector("r")), correct="probe", summed=True)
 
 
-RULE = StagedRule(sweep, factor, KURTOSIS, applies="checks")
+RULE = StagedRule(sweep, factor, STATISTICS, applies="checks")

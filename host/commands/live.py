@@ -19,9 +19,9 @@ from hebbcore.spec.errors import DataError, DesignError
 from .. import pipe
 from ..board import connect
 from ..estimator import Estimator
+from ..history import WINDOW_ROWS
 from ..loading import estimator_for, load
 from ..quantiser import Floats
-from ..ranging import WINDOW_ROWS
 from ..readers import Reading
 from ..table_columns import Table
 from .data import check_model_target, matching

@@ -11,7 +11,7 @@ from hebbcore.spec.errors import DataError
 from hebbcore.spec.image import loaded_words
 
 from ..progress import progress_bar
-from ..quantiser import Quantiser, table_room
+from ..ranging import Ranging
 from .data import read
 from .designs import named_design
 
@@ -44,7 +44,7 @@ def sim(arguments: Namespace) -> int:
         count = arguments.samples or (
             NETWORK_SAMPLES if design.hidden else int(np.clip(CYCLES // core.period, *SAMPLES))
         )
-        quantiser = Quantiser.from_rows(X, design.input_bits, table_room(design.input_bits), standardize=False)
+        quantiser = Ranging(design).for_table(X)
         script = standard_script(design, quantiser(X[np.arange(count) % len(X)]))
         keep = arguments.keep and arguments.keep / design.rule
         with progress_bar(f"simulating {design}", count, "samples") as bar:
