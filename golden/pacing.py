@@ -54,13 +54,11 @@ def advance(
     if checks and holding and progress[AT.stale]:
         progress[AT.blocks] = progress[AT.position] = 0
     lag = usual + f.EASING * (usual >= registers.first_rate + f.EASING)
-    fastest, settling = (
-        f.FASTEST_GRADIENT + bit_length(components),
-        min(2 * bit_length(components) + 2, f.SLOWEST_SETTLING),
-    )
-    rate = max(usual - searching, fastest if searching or tracks or registers.horizon else settling)
+    fastest = f.FASTEST_GRADIENT + bit_length(components)
+    settling = min(f.SETTLING + (components >> 2), f.SLOWEST_SETTLING)
+    rate = max(usual - (blocks < f.EAGER_BLOCKS), fastest if searching or tracks or registers.horizon else settling)
     sub_gaussian_rate = max(usual - f.SUB_GAUSSIAN_BOOST * (blocks < f.SUB_GAUSSIAN_BLOCKS), fastest)
-    forgets = halve and (all_ones(blocks, f.OCTAVE_BITS) or octave >= f.CALM_OCTAVE)
+    forgets = halve and all_ones(blocks, f.MOMENT_BLOCK_BITS)
     tracking = holding and tracks
     return Pacing(
         learning, holding, tracking, searching, lag, rate, sub_gaussian_rate, octave, halve, forgets, checks, turn

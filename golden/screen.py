@@ -30,7 +30,7 @@ def judge(length: int, change: int, progress: Ints, learn: bool, registers: Regi
     step, unset = next_step(progress, registers), level < f.LEAST_LEVEL
     loud = excess > f.LOUD_MARGIN and not unset
     verdict = ORDINARY
-    if loud or (burst and excess > 0):
+    if loud or (burst and excess > (0 if progress[AT.sustained] else f.LOUD_MARGIN - 1)):
         verdict = OUTLIER
     elif still and not burst and (progress[AT.silent] or streak >> progress[AT.gap] & 1):
         verdict = QUIET
@@ -56,6 +56,7 @@ def judge(length: int, change: int, progress: Ints, learn: bool, registers: Regi
         if unset and step.learning:  # the first sample has set the mean, and the first that differs sets the level
             progress[AT.level] = length
     progress[AT.silent] = verdict == QUIET
+    progress[AT.sustained] = burst != 0 and (progress[AT.sustained] != 0 or verdict == OUTLIER)
     progress[AT.burst] = FULL_BURST if loud else max(burst - 1, 0)
     goes_on = (burst > 1 or loud) if burst else (still and not loud)
     progress[AT.streak] = (streak + (burst == 0 or not still)) & ((1 << f.STREAK_BITS) - 1) if goes_on else 0

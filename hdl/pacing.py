@@ -71,16 +71,15 @@ class Pacing:
 
         bits, searching = len(usual), settle("searching", blocks < f.SEARCH_BLOCKS)
         fastest = settle("fastest", length + f.FASTEST_GRADIENT)
-        settling = settle("settling", minimum(length.shift_left(1) + 2, f.SLOWEST_SETTLING))
+        settling = settle("settling", minimum(settings.active_components[2:] + f.SETTLING, f.SLOWEST_SETTLING)[:bits])
         fixed = settle("fixed_pace", annealer.tracking | settings.horizon.any())
         least = settle("least_rate", Mux(searching | fixed, fastest, settling))
         boosted = settle("boosted", blocks < f.SUB_GAUSSIAN_BLOCKS)
-        hastened = settle("hastened", (usual - searching)[:bits])
+        hastened = settle("hastened", (usual - settle("eager", blocks < f.EAGER_BLOCKS))[:bits])
         bold = settle("bold", (usual - Mux(boosted, f.SUB_GAUSSIAN_BOOST, 0))[:bits])
-        rarely = blocks[: f.OCTAVE_BITS].all() | (annealer.octave >= f.CALM_OCTAVE)
         return {
             "searching": searching,
             "rate": settle("gradient_rate", maximum(hastened, least)),
             "sub_gaussian_rate": settle("sub_gaussian_rate", maximum(bold, fastest)),
-            "forgets": settle("forgets_moments", annealer.halve & rarely),
+            "forgets": annealer.halve & blocks[: f.MOMENT_BLOCK_BITS].all(),
         }

@@ -47,7 +47,11 @@ class Screen:
             "stuck", lambda value, n: (n == 0) | (value >= f.STUCK_MARGIN + f.CENTRED_FRACTION), stillness, change
         )
         self._still = still = pipe.step("still", lambda a, b, c: (a & b) | c, near, calm, stuck)
-        outlier = pipe.step("outlier", lambda far, up: far | (up & in_burst & settings.screen), loud, above)
+        nearly = pipe.step("nearly_loud", lambda value: value >= f.LOUD_MARGIN, excess)
+        guards_burst = in_burst & settings.screen
+        outlier = pipe.step(
+            "outlier", lambda far, a, b: far | (guards_burst & Mux(progress["sustained"], a, b)), loud, above, nearly
+        )
 
         def judge(far: Any, resting: Any) -> Any:
             inside = Mux(resting & skips_still, Verdict.QUIET, Verdict.ORDINARY)
@@ -86,6 +90,7 @@ class Screen:
         goes_on = self._settle("goes_on", Mux(in_burst, burst[1:].any() | loud, still & ~loud))
         with m.If(screened):
             m.d.sync += [progress["reached"].eq(reached & ~(ordinary & doubles)), progress["silent"].eq(quiet)]
+            m.d.sync += progress["sustained"].eq(in_burst & (progress["sustained"] | ~(ordinary | quiet)))
             with m.If(spike | (forgets & spikes.any())):
                 m.d.sync += spikes.eq(spikes + Mux(spike, 1, -1))
             with m.If(widens | (forgets & gap.any())):

@@ -21,11 +21,12 @@ from .troubles import STALLED, TROUBLES, warn, weakness
 
 ROUNDS = tuple(1 << bits for bits in range(15, 27, 2))  # total steps after each round, when training until converged
 MOST_UPDATES = 1 << 36  # no further round starts that would take the run past this
+WEAK_STEPS, WEAK_UPDATES = 1 << 21, 1 << 30  # a run goes on for its weak components alone only within these
 
 EPOCH_BATCHES = 10  # an epoch of constructive training is at least this many batches,
 LEAST_EPOCH = 2048  # and this many samples
 TRIAL_ROWS = 4096  # of a table too long to be measured whole
-TOLERATED_NOISE = 0.01  # in a weak component's output, as a share of its variance
+TOLERATED_NOISE = 0.02  # in a weak component's output, as a share of its variance
 ANNEALING_STEPS = 1 << 16  # of each row. The core does not move on while the rate is still raised.
 
 
@@ -67,12 +68,12 @@ def fit_table(learner: Learner, model: Model, table: Table, held_out: NDArray[np
 
 
 def _too_weak(learner: Learner, model: Model, table: Table, found: Comparison) -> NDArray[np.bool_]:
-    """The weak components whose directions are wrong, or whose outputs are partly the rounding of stronger ones.
+    """The components that rounding has kept from their directions, or whose outputs are partly its noise.
 
     Those that `grow` was given stay as they were.
     """
-    muted = ~found.strong & ~found.resolved
-    if (~found.strong & found.resolved).any():
+    muted = found.empty | (~found.resolved & ~found.strong & (found.shares < _least_share(model)))
+    if (~found.strong & ~muted).any():
         samples = table.samples[:: -(-len(table.samples) // TRIAL_ROWS)]
         learner.write_state(replace(model, muted=muted).frozen_state)
         learner.configure(Settings(learn=False, screen=False))
@@ -82,6 +83,11 @@ def _too_weak(learner: Learner, model: Model, table: Table, found: Comparison) -
     if (muted & ~found.empty).any() or (muted.any() and table.hides_columns):
         warn(weakness(int(muted.sum()), len(muted), model.design.data_bits))
     return muted
+
+
+def _least_share(model: Model) -> float:
+    """Of the largest variance. Below it, the rounding of the strong components turns a weak one by a degree or more."""
+    return 2.0 ** (14 - 2 * model.design.data_bits)
 
 
 def fitted(model: Model, table: Table) -> Model:
@@ -132,7 +138,11 @@ def _together(learner: Learner, model: Model, table: Table) -> Model:
     first = model.state["frozen"]
     for number, total in enumerate(rounds(model)):
         model = run_round(learner, model, table, total, number)
-        if model.stalled or table.compare(model).within(AIMED, first):
+        found = table.compare(model)
+        hopeful = ~found.strong & ~found.empty & (found.shares >= _least_share(model) / 4)
+        lagging = np.any(found.degrees[first:][hopeful[first:]] > TOLERATED.worst_degrees)
+        affordable = total < WEAK_STEPS and total * weight_count(model.design) <= WEAK_UPDATES
+        if model.stalled or (found.within(AIMED, first) and not (lagging and affordable)):
             break
     return model
 

@@ -48,8 +48,7 @@ def from_sklearn(fitted: Any, **params: Any) -> PCA | Whitening:
         for _ in range(32):
             rows = rng.normal(size=(AGE // 32, count)) @ mixing.T + fitted.mean_
             estimator.partial_fit(rows + noise * rng.normal(size=rows.shape))
-    quantiser = estimator.model_.quantiser
-    model = _loaded(estimator.model_, mixing * quantiser.gain / quantiser.scale[:, None], fitted.mean_)
+    model = _loaded(estimator.model_, mixing, fitted.mean_)
     estimator.set_params(on=on, input_range=given)._adopt(model, getattr(fitted, "feature_names_in_", None))
 
     if kind is not PCA and (error := np.abs(estimator.components_ @ mixing - np.eye(count)).max()) > TOLERATED:
@@ -74,7 +73,8 @@ def _kind_and_mixing(fitted: Any) -> tuple[type[PCA | Whitening], Floats]:
 
 
 def _loaded(model: Model, mixing: Floats, mean: Floats) -> Model:
-    """`mixing` is in steps of the integers."""
+    steps = model.quantiser.gain / model.quantiser.scale
+    unmixing, mixing = np.linalg.pinv(mixing).astype(float) / steps, mixing * steps[:, None]
     design, rule, state = model.design, RULES[model.design.rule], model.state.copy()
     if rule.finds in ("minor axes", "nothing") or (design.second_columns and not rule.unmixes):
         raise DesignError(f"the rule {design.rule} cannot go on from scikit-learn's components; use gha or tied")
@@ -84,13 +84,13 @@ def _loaded(model: Model, mixing: Floats, mean: Floats) -> Model:
     state["strain"] = state["stale"] = state["tie"] = 0
     state.mean = np.rint(np.ldexp(model.quantiser.exact(mean), f.MEAN_FRACTION)).astype(int)
 
-    axes = np.linalg.svd(mixing, full_matrices=False)[0].T if rule.finds == "sources" else mixing.T
+    axes = np.linalg.svd(unmixing, full_matrices=False)[2][::-1] if rule.finds == "sources" else mixing.T
     state.weights = scales.unit_integers(axes, design)
     if rule.whitens:
         first = scales.unit_rows(state.weights, design) @ mixing
         state.power = scales.words(np.square(first).sum(axis=1), f.CENTRED_FRACTION, 0)
     if rule.unmixes:
-        scales.set_unmixing(state, design, np.linalg.pinv(mixing).astype(float))
+        scales.set_unmixing(state, design, unmixing)
     state.check(design)
     return replace(
         model,

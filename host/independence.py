@@ -18,11 +18,12 @@ from .spectrum import NOISE
 Mask = NDArray[np.bool_]
 
 LEAST_KURTOSIS, LEAST_SKEW = 0.3, 0.15  # and four standard errors: an output below both may be Gaussian
-TOLERATED_LEAKAGE = 0.02  # of an output's power, that rotations would take away
-EXPLAINED = 0.6  # a rotation must remove this share of a pair's cross-cumulants; the rest of a real dependence stays
+TOLERATED_LEAKAGE = 0.04  # of an output's power, that rotations would take away
+EXPLAINED = 0.9  # a rotation must remove this share of a pair's cross-cumulants; the rest of a real dependence stays
 CHANCE = 40  # and more than so many times what they are by chance
 MOST_LEFT_OUT = 32  # directions beside the outputs in which the rest of a source is sought
-TIED = 0.3  # the correlation of two spectrograms. Separate talkers have under 0.1, and those in one room over 0.5.
+TIED = 0.3  # the correlation of two spectrograms. Separate talkers have under 0.1, and those in one room about 0.6.
+COHERENT = 0.15  # their coherence, averaged over the spectrum
 LEAST_WINDOWS = 4
 FAINT = 1 / 64  # of the mean power: a window below it is a pause
 ANGLES = np.radians(np.arange(-45, 45))
@@ -32,29 +33,40 @@ class Independence(NamedTuple):
     """One of each per output."""
 
     gaussian: Mask
-    mixed: Mask  # with another output, or with a direction that was left out
+    mixed: Mask  # with other outputs
+    impure: Mask  # mixed, or with directions that were left out
     echoing: Mask  # it is one of the most outputs, which all hear the same sound
 
     @property
     def separated(self) -> Mask:
         """One Gaussian source is whatever the others leave; two or more can be told apart by nothing."""
-        return ~self.mixed & ~self.echoing & (~self.gaussian | (self.gaussian.sum() == 1))
+        return ~self.impure & ~self.echoing & (~self.gaussian | (self.gaussian.sum() == 1))
 
 
 def examined(windows: NDArray[np.floating], unmixing: Floats) -> Independence:
     """`windows` are runs of consecutive samples, in steps of the integers. A row of `unmixing` may be empty."""
-    samples = windows.reshape(-1, windows.shape[2]).astype(np.float64)
-    samples -= samples.mean(axis=0)
-    outputs, found = samples @ unmixing.T, np.zeros((3, len(unmixing)), bool)
-    if (live := outputs.any(axis=0)).any():
-        outputs = outputs[:, live] / outputs[:, live].std(axis=0)
-        found[0, live] = _gaussian(outputs)
-        found[1, live] = _leakage(np.c_[outputs, _left_out(samples, outputs)])[: live.sum()] > TOLERATED_LEAKAGE
-        found[2, live] = _echoing(outputs.reshape(*windows.shape[:2], -1))
-    return Independence(found[0], found[1] & ~found[0], found[2])
+    centred = windows - windows.mean(axis=(0, 1), dtype=np.float64)
+    outputs, found = centred @ unmixing.T, np.zeros((4, len(unmixing)), bool)
+    if (live := outputs.any(axis=(0, 1))).any():
+        # Pauses and changes of level that all sources share would tie each to the others.
+        outputs = outputs[..., live] / outputs[..., live].std(axis=(0, 1))
+        powers = np.mean(np.square(outputs), axis=(1, 2))
+        heard, count = powers > FAINT * powers.mean(), live.sum()
+        samples, levelled = (each[heard] / np.sqrt(powers[heard])[:, None, None] for each in (centred, outputs))
+        samples, flat = (_flattened(each) for each in (samples, levelled))
+        leakage = _leakage(np.c_[flat / flat.std(axis=0).clip(1e-9), _left_out(samples, flat)])[:count]
+        found[0, live], found[3, live] = _gaussian(_flattened(outputs[heard])), _echoing(levelled)
+        found[1, live], found[2, live] = (part.sum(axis=1) > TOLERATED_LEAKAGE for part in (leakage[:, :count], leakage))
+    return Independence(found[0], *(found[1:3] & ~found[0]), found[3])
+
+
+def _flattened(windows: Floats) -> Floats:
+    rows = windows.reshape(-1, windows.shape[2])
+    return np.asarray(rows - rows.mean(axis=0))
 
 
 def _gaussian(outputs: Floats) -> Mask:
+    outputs = outputs / outputs.std(axis=0).clip(1e-9)
     squares, rows = np.square(outputs), len(outputs)
     flat = np.abs(np.mean(squares * squares, axis=0) - 3) <= max(LEAST_KURTOSIS, 4 * np.sqrt(24 / rows))
     return np.asarray(flat & (np.abs(np.mean(squares * outputs, axis=0)) <= max(LEAST_SKEW, 4 * np.sqrt(6 / rows))))
@@ -71,7 +83,7 @@ def _left_out(samples: Floats, outputs: Floats) -> Floats:
 
 
 def _leakage(outputs: Floats) -> Floats:
-    """The share of each output's power that belongs to others, by Comon's contrast on each pair of them."""
+    """The share of each output's power that belongs to each other, by Comon's contrast on each pair of them."""
     values, axes = np.linalg.eigh(outputs.T @ outputs / len(outputs))
     y = outputs @ (axes / np.sqrt(np.maximum(values, 1e-9)) @ axes.T)  # white, and as near to the outputs as can be
     squares, identity = np.square(y), np.eye(y.shape[1])
@@ -92,22 +104,29 @@ def _leakage(outputs: Floats) -> Floats:
     gain = best - contrast(0) - contrast(0).T
     cross = (np.square(k21) + np.square(k21.T)) / 2 + (np.square(k31) + np.square(k31.T)) / 6 + np.square(k22) / 4
     real = (gain > EXPLAINED * cross) & (gain * len(y) > CHANCE) & (identity == 0)
-    return np.asarray(np.sum(np.square(np.sin(turn)) * real, axis=1))
+    return np.asarray(np.square(np.sin(turn)) * real)
 
 
 def _echoing(windows: Floats) -> Mask:
     """A few outputs may well be one source, as the three of a heart are. Most of them are a mixture that stayed."""
-    _, length, size = windows.shape
-    powers = np.mean(np.square(windows), axis=(1, 2))
-    heard = powers > FAINT * powers.mean()
-    if size < 2 or heard.sum() < LEAST_WINDOWS:
+    count, length, size = windows.shape
+    if size < 2 or count < LEAST_WINDOWS:
         return np.zeros(size, bool)
-    # A change of the level of all sources together ties none to another.
-    levelled = windows[heard] / np.sqrt(powers[heard])[:, None, None]
-    spectra = np.abs(np.fft.rfft(levelled * np.hanning(length + 2)[1:-1, None], axis=1))
-    changes = (spectra - spectra.mean(axis=0)).reshape(-1, size)
+    spectra = np.fft.rfft(windows * np.hanning(length + 2)[1:-1, None], axis=1).transpose(1, 0, 2)
+    groups = connected_components(_spectrogram_correlations(np.abs(spectra)) > TIED, directed=False)[1]
+    coherent = _coherences(spectra) > COHERENT + 1.5 / np.sqrt(count)  # which chance gives so few windows
+    return np.asarray((np.bincount(groups)[groups] > size / 2) | (coherent.sum(axis=1) - 1 >= size / 2))
+
+
+def _spectrogram_correlations(magnitudes: Floats) -> Floats:
+    """They show long echoes. The axes are the bins, the windows and the outputs."""
+    changes = (magnitudes - magnitudes.mean(axis=1, keepdims=True)).reshape(-1, magnitudes.shape[2])
     # A steady source hardly changes, and what little it does is then the others' crosstalk.
-    sizes = np.sqrt(np.sum(np.square(changes), axis=0) + FAINT * np.sum(np.square(spectra), axis=(0, 1)))
-    ties = changes.T @ changes / np.maximum(np.outer(sizes, sizes), np.finfo(float).tiny)
-    groups = connected_components(ties > TIED, directed=False)[1]
-    return np.asarray(np.bincount(groups)[groups] > size / 2)
+    sizes = np.sqrt(np.sum(np.square(changes), axis=0) + FAINT * np.sum(np.square(magnitudes), axis=(0, 1)))
+    return np.asarray(changes.T @ changes / np.maximum(np.outer(sizes, sizes), np.finfo(float).tiny))
+
+
+def _coherences(spectra: NDArray[np.complex128]) -> Floats:
+    """They show short delays, and are at least the largest correlation at any lag."""
+    products = sum(np.abs(frames.conj().T @ frames) for frames in spectra)
+    return np.asarray(products / np.sqrt(np.outer(*[np.diag(products)] * 2)).clip(np.finfo(float).tiny))

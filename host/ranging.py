@@ -1,6 +1,6 @@
 """Choosing a quantiser: the input range, and the scale of each column."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,7 @@ BULK = 0.99  # the range comes from this share of the rows, so that a few wild o
 MEDIAN_ROWS = 1 << 14
 LARGEST_EXPONENT = 1000  # of the gain, which must stay finite
 BALANCED = 8  # ICA leaves the columns as they are while their standard deviations are within this ratio
+MOST_GLITCHES = 8
 ROUNDING = 1e-13  # a column that varies by less than this share of its value is constant but for floating point
 
 
@@ -50,15 +51,24 @@ class Ranging:
         return RULES[self.design.rule].finds == "sources" and not self.standardize
 
     def for_table(self, X: NDArray[Any]) -> Quantiser:
-        """A range around the median that holds every row, and has headroom over the bulk of them."""
+        """A range around the median that holds every row, and has headroom over the bulk of them.
+
+        Only ICA leaves out a few glitches, which are too rare to be a source and would be taken for one.
+        """
         if self.input_range is not None:
             return self._given(self.input_range)
         bits, typical = self.design.input_bits, typical_rows(X)
         offset, scale = _medians(typical), np.ones(X.shape[1])
+        reach = _without_glitches(X, typical, offset) if RULES[self.design.rule].finds == "sources" else np.inf
+
+        def pieces() -> Iterator[NDArray[Any]]:
+            for rows in (X[part] for part in chunks(X)):
+                yield rows if reach == np.inf else rows[_distances(rows, offset, 1) <= reach]
+
         if self.standardize or self.balances:
-            scale = self.scales(_deviations((X[part] for part in chunks(X)), offset), offset)
-        peak = max(_distances(X[part], offset, scale).max() for part in chunks(X))
-        bulk = _bulk(np.concatenate([_distances(typical[part], offset, scale) for part in chunks(typical)]))
+            scale = self.scales(_deviations(pieces(), offset), offset)
+        peak = max(_distances(rows, offset, scale).max(initial=0) for rows in pieces())
+        bulk = _table_bulk(typical, offset, scale)
         gain = _gain(max(table_headroom(bits) * bulk, _just_inside(peak, bits)), bits)
         if (scale == 1).all() and peak < rail(bits) and np.array_equal(_spread(typical), np.rint(_spread(typical))):
             gain = max(gain, 1.0)  # whole numbers that fit keep every bit
@@ -124,7 +134,7 @@ def _medians(X: NDArray[Any]) -> Floats:
     return np.asarray(np.quantile(_spread(X), 0.5, axis=0, method="lower"))
 
 
-def _distances(rows: NDArray[Any], offset: Floats, scale: Floats) -> Floats:
+def _distances(rows: NDArray[Any], offset: Floats, scale: Floats | float) -> Floats:
     return np.asarray(np.max(np.abs(rows - offset) / scale, axis=1))
 
 
@@ -134,12 +144,23 @@ def _bulk(distances: Floats) -> float:
     return float(np.quantile(moving, BULK, method="lower")) if len(moving) else 0.0
 
 
+def _table_bulk(X: NDArray[Any], offset: Floats, scale: Floats | float) -> float:
+    return _bulk(np.concatenate([_distances(X[part], offset, scale) for part in chunks(X)]))
+
+
+def _without_glitches(X: NDArray[Any], typical: NDArray[Any], offset: Floats) -> float:
+    """The distance beyond which rows are glitches, if there are any."""
+    reach = table_headroom(Design.input_bits) * _table_bulk(typical, offset, 1)
+    far = sum(np.count_nonzero(_distances(X[part], offset, 1) > reach) for part in chunks(X))
+    return reach if 0 < far <= MOST_GLITCHES else np.inf
+
+
 def _deviations(pieces: Iterable[NDArray[Any]], offset: Floats) -> Floats:
     """Each column's root sum of squares is kept in place of the sum, which could overflow."""
     count, (total, root) = 0, np.zeros((2, len(offset)))
     for piece in pieces:
         centred = piece - offset
-        unit = np.maximum(np.abs(centred).max(axis=0), np.finfo(float).tiny)
+        unit = np.maximum(np.abs(centred).max(axis=0, initial=0), np.finfo(float).tiny)
         count, total = count + len(piece), total + centred.sum(axis=0)
         root = np.hypot(root, unit * np.linalg.norm(centred / unit, axis=0))
     rms, mean = root / np.sqrt(count), np.abs(total / count)

@@ -34,7 +34,7 @@ def begun(model: Model, rows: Floats, ranging: Ranging) -> Model:
     new = Model.new(model.design, model.recipe, quantiser, model.seed)
     distances = np.abs(quantiser(typical)).max(axis=1)
     if bulk := int(np.quantile(distances, LEVEL_QUANTILE, method="lower")):
-        new.state["level"], new.state["pressure"] = bulk.bit_length() + f.CENTRED_FRACTION, 0
+        new.state["level"] = bulk.bit_length() + f.CENTRED_FRACTION
     return replace(new, rows=model.rows, history=History.empty(rows.shape[1]))
 
 

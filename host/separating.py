@@ -150,7 +150,9 @@ def _concluded(model: Model, table: Table, verdict: Verdict) -> Model:
     if found := verdict.independence:
         resolved &= found.separated
         converged &= bool(resolved.any() and resolved[verdict.judged].all())
-        trouble = ECHOING if found.echoing.any() else _mixture(found.mixed) if found.mixed.any() else trouble
+        # With fewer components than columns, the user has chosen to leave a part of the sources out.
+        mixed = found.impure if model.design.components == model.design.inputs else found.mixed
+        trouble = ECHOING if found.echoing.any() else trouble or (_mixture(mixed) if mixed.any() else None)
     if unsuited.any():
         advice = f"{unsuited.sum()} of its outputs are not, and may be mixtures. The rule ica takes both kinds."
         trouble = f"{model.design.rule} separates only {rule.suits} sources, but {advice}"

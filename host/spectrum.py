@@ -25,6 +25,7 @@ class Limits:
 
 AIMED = Limits(0.3, 1.0, 0.005)  # a run that stops by itself stops here
 TOLERATED = Limits(0.5, 2.0, 0.01)  # and a finished run beyond these warns
+WEAK_AVERAGE = (AIMED.mean_degrees + TOLERATED.mean_degrees) / 2
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Comparison:
     degrees: Floats
     variances: Floats
     variance_errors: Floats  # relative; zero where eigenvalues tie
+    shares: Floats  # the exact eigenvalue over the largest
+    tied: NDArray[np.bool_]  # with another eigenvalue
     strong: NDArray[np.bool_]
     empty: NDArray[np.bool_]
 
@@ -48,9 +51,13 @@ class Comparison:
 
     @property
     def resolved(self) -> NDArray[np.bool_]:
-        """No average is taken over the weak components, so each must meet the limit for the average."""
-        most = np.where(self.strong, TOLERATED.worst_degrees, TOLERATED.mean_degrees)
-        return (self.degrees <= most) & (self.variance_errors <= TOLERATED.variance) & ~self.empty
+        """The weak components join the strong ones, the best first, while the average stays within its limit."""
+        right = (self.degrees <= TOLERATED.worst_degrees) & (self.variance_errors <= TOLERATED.variance) & ~self.empty
+        counted = np.flatnonzero(right & ~self.tied)
+        counted = counted[np.lexsort((self.degrees[counted], ~self.strong[counted]))]
+        averages = np.cumsum(self.degrees[counted]) / np.arange(1, len(counted) + 1)
+        right[counted[averages > WEAK_AVERAGE]] &= self.strong[counted[averages > WEAK_AVERAGE]]
+        return np.asarray(right)
 
 
 @dataclass(frozen=True)
@@ -102,9 +109,11 @@ class Spectrum:
             kin = np.abs(values - own[:, None]) <= TIE * own[:, None] + NOISE
         inside = np.sum(shares * kin[:, : len(self.values)], axis=1) + kin[:, -1] * (1 - shares.sum(axis=1))
         degrees = np.degrees(np.arccos(np.sqrt(np.clip(inside, 0, 1))))
+        shares, tied = own / (values[0] or 1), kin.sum(axis=1) > 1
         if finds == "minor axes":  # what is wanted of these is a direction, however little varies along it
-            return Comparison(degrees, variances, np.zeros(count), np.ones(count, bool), np.full(count, not values[0]))
-        errors = np.where(kin.sum(axis=1) > 1, 0, np.abs(variances - own) / np.maximum(own, NOISE))
+            empty = np.full(count, not values[0])
+            return Comparison(degrees, variances, np.zeros(count), shares, tied, np.ones(count, bool), empty)
+        errors = np.where(tied, 0, np.abs(variances - own) / np.maximum(own, NOISE))
         if finds == "subspace":  # every row holds a part of the weakest direction
             own = np.full(count, own[-1])
-        return Comparison(degrees, variances, errors, own > WEAKEST * values[0], own <= NOISE)
+        return Comparison(degrees, variances, errors, shares, tied, own > WEAKEST * values[0], own <= NOISE)

@@ -73,13 +73,13 @@ FLOOR_MARGIN = 2  # a variance sinks no further than this below the exponent at 
 # The second stage
 WARM_UP = 84  # blocks, which is 12,280 samples
 EASING = 2  # once the rate has fallen by that much, the whitening before a natural gradient is 2**EASING times slower
-SEARCH_BLOCKS = 88  # 16,376 samples. Until then the gradient is twice as fast, and `ica` does not use its clip.
-SUB_GAUSSIAN_BLOCKS, SUB_GAUSSIAN_BOOST = (
-    104,
-    2,
-)  # such sources part slowly, so their rows are faster for 65,528 samples
-FASTEST_GRADIENT = 4  # its noise grows with the components: the rate is at most 2**-(this + their number's bit length)
-SLOWEST_SETTLING = 14  # after its search, a stream of many components goes straight on to a rate of down to 2**-this
+SEARCH_BLOCKS = 88  # 16,376 samples, during which the outputs are mixtures, and `ica` does not use its clip
+EAGER_BLOCKS = 96  # until then the gradient is twice as fast as the schedule
+SUB_GAUSSIAN_BLOCKS, SUB_GAUSSIAN_BOOST = 104, 2  # such sources part slowly, so their rows are faster still
+# The gradient's noise grows with the number of components, so the exponent of its rate is at least this plus that
+FASTEST_GRADIENT = 4  # number's bit length; and on a stream, after the search, at least this plus a quarter of it,
+SETTLING, SLOWEST_SETTLING = 6, 14  # up to a limit
+MOMENT_BLOCK_BITS = 2  # `ica` halves its moments after every 2**MOMENT_BLOCK_BITS blocks
 FAINT_BITS = 3  # a whitened vector within 2**-FAINT_BITS of zero teaches nothing
 TILT_BITS = 3  # signed: the exponent of a row's standard deviation, as the natural gradient sees it
 WATCH_BITS = 8  # a held whitening is checked after every 2**WATCH_BITS samples

@@ -80,6 +80,7 @@ _PROGRESS = {
     "pressure": "recent samples above the level",
     "reached": "a sample has reached the level since the rate blocks last doubled",
     "burst": "counts down from the last loud sample; above 0 a burst is going on",
+    "sustained": "the burst has had a second outlier, so every sample above the level is one",
     "spikes": "recent loud samples that came alone or began a burst",
     "streak": "the length so far of the burst, or of the run of still samples",
     "gap": "log2 of the longest run of still samples that counts as data",

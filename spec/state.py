@@ -22,6 +22,7 @@ PROGRESS = {  # name: bits
     "pressure": f.PRESSURE_BITS,
     "reached": 1,
     "burst": f.BURST_BITS,
+    "sustained": 1,
     "spikes": f.SPIKES_BITS,
     "streak": f.STREAK_BITS,
     "gap": f.GAP_BITS,

@@ -44,8 +44,8 @@ def _clip(u: Floats) -> Floats:
 
 
 def _rounded(u: Floats) -> Floats:
-    """Nearly as efficient as the best curve for mildly heavy tails, and unmoved by rare large values."""
-    return 1.75 * u * np.exp(-u * u / 4)
+    """For mildly heavy tails. Its small linear part keeps outputs with rare large values uncorrelated."""
+    return 1.5 * u * np.exp(-u * u / 2) + u / 4
 
 
 def _steep(u: Floats) -> Floats:

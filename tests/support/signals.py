@@ -50,10 +50,15 @@ def mixing(size, seed=0, condition=None):
     return left * np.geomspace(1, 1 / condition, size) @ right
 
 
+def ratios(unmixing, mixing):
+    """The signal-to-interference ratio of each source (a column) at each output (a row), in decibels."""
+    powers = np.square(unmixing @ mixing) + 1e-30
+    return 10 * np.log10(powers / np.maximum(powers.sum(axis=1, keepdims=True) - powers, 1e-30))
+
+
 def worst_sir(unmixing, mixing):
-    """The lowest signal-to-interference ratio of any source, in decibels, each at the output that has it best."""
-    powers = np.square(unmixing @ mixing)
-    return np.min(np.max(10 * np.log10(powers / (powers.sum(axis=1, keepdims=True) - powers)), axis=0))
+    """The lowest ratio of any source, each at the output that has it best."""
+    return ratios(unmixing, mixing).max(axis=0).min()
 
 
 def surface(kind, rows, seed=0, noise=0.01):
