@@ -35,7 +35,9 @@ def bake(model: Estimator | Cascade, counts: float | None = None, frozen: bool =
         _network(model, outputs, frozen) if isinstance(model, Cascade) else _linear(model, outputs, frozen)
     )
     design, settings = replace(image.design, calibrate=True), image.settings
-    constant = np.asarray(design.alarm & ~image.state.weights[:, : design.inputs].any(axis=0))  # as `set_limits` leaves such a column
+    constant = np.asarray(
+        design.alarm & ~image.state.weights[:, : design.inputs].any(axis=0)
+    )  # as `set_limits` leaves such a column
     state, (offsets, gains) = image.state.adapted(design), _calibration(quantiser, counts, constant)
     # An input that flickers by one count is silence, however far its gain raises that.
     floor = max(int(2 * gains.max(initial=0, where=~constant)).bit_length(), f.NOISE_FLOOR)

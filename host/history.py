@@ -34,6 +34,7 @@ class History:
     since_excerpt: int = 0
     overrun: float = 0.0  # grows with the rows beyond the range; at one, the range is set anew
     faded: int = 0  # rows since the signal fell far below its level
+    flickered: int = 0  # likewise, if what is left could be the last bit of a converter
 
     @classmethod
     def empty(cls, columns: int, ranged: bool = True) -> Self:

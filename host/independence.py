@@ -24,44 +24,60 @@ CHANCE = 40  # and more than so many times what they are by chance
 MOST_LEFT_OUT = 32  # directions beside the outputs in which the rest of a source is sought
 TIED = 0.3  # the correlation of two spectrograms. Separate talkers have under 0.1, and those in one room about 0.6.
 COHERENT = 0.15  # their coherence, averaged over the spectrum
+LEAST_ROWS, ROWS_PER_SOURCE = 400, 100  # with fewer, chance alone leaves some outputs under 15 dB
 LEAST_WINDOWS = 4
 FAINT = 1 / 64  # of the mean power: a window below it is a pause
 ANGLES = np.radians(np.arange(-45, 45))
 
 
 class Independence(NamedTuple):
-    """One of each per output."""
+    """The masks have an entry for each output."""
 
     gaussian: Mask
     mixed: Mask  # with other outputs
     impure: Mask  # mixed, or with directions that were left out
     echoing: Mask  # it is one of the most outputs, which all hear the same sound
+    scarce: bool  # too few rows hold the signal for any method to separate it well
+    remedy: Floats  # a matrix on the outputs that turns the most mixed pair apart
 
     @property
     def separated(self) -> Mask:
         """One Gaussian source is whatever the others leave; two or more can be told apart by nothing."""
-        return ~self.impure & ~self.echoing & (~self.gaussian | (self.gaussian.sum() == 1))
+        return ~self.impure & ~self.echoing & (not self.scarce) & (~self.gaussian | (self.gaussian.sum() == 1))
 
 
 def examined(windows: NDArray[np.floating], unmixing: Floats) -> Independence:
     """`windows` are runs of consecutive samples, in steps of the integers. A row of `unmixing` may be empty."""
     centred = windows - windows.mean(axis=(0, 1), dtype=np.float64)
-    outputs, found = centred @ unmixing.T, np.zeros((4, len(unmixing)), bool)
-    if (live := outputs.any(axis=(0, 1))).any():
-        # Pauses and changes of level that all sources share would tie each to the others.
-        outputs = outputs[..., live] / outputs[..., live].std(axis=(0, 1))
-        powers = np.mean(np.square(outputs), axis=(1, 2))
-        heard, count = powers > FAINT * powers.mean(), live.sum()
-        samples, levelled = (each[heard] / np.sqrt(powers[heard])[:, None, None] for each in (centred, outputs))
-        samples, flat = (_flattened(each) for each in (samples, levelled))
-        leakage = _leakage(np.c_[flat / flat.std(axis=0).clip(1e-9), _left_out(samples, flat)])[:count]
-        found[0, live], found[3, live] = _gaussian(_flattened(outputs[heard])), _echoing(levelled)
-        found[1, live], found[2, live] = (part.sum(axis=1) > TOLERATED_LEAKAGE for part in (leakage[:, :count], leakage))
-    return Independence(found[0], *(found[1:3] & ~found[0]), found[3])
+    outputs, size = centred @ unmixing.T, len(unmixing)
+    (gaussian, mixed, impure, echoing), remedy = np.zeros((4, size), bool), np.eye(size)
+    live = np.flatnonzero(outputs.any(axis=(0, 1)))
+    if len(live) == 0:
+        return Independence(gaussian, mixed, impure, echoing, False, remedy)
+    deviations = outputs[..., live].std(axis=(0, 1))
+    outputs = outputs[..., live] / deviations
+
+    # Pauses and changes of level that all sources share would tie each to the others.
+    powers = np.mean(np.square(outputs), axis=2)
+    heard = powers.mean(axis=1) > FAINT * powers.mean()
+    levels = np.sqrt(powers[heard].mean(axis=1))[:, None, None]
+    levelled, active = outputs[heard] / levels, powers[heard] > FAINT * np.square(levels[..., 0])
+    flat = _centred(levelled[active])
+    turns = _turns(np.c_[flat, _left_out(_centred((centred[heard] / levels)[active]), flat)])[: len(live)]
+
+    gaussian[live], echoing[live] = _gaussian(_centred(outputs[heard].reshape(-1, len(live)))), _echoing(levelled)
+    leakage = np.square(np.sin(turns)) * ~gaussian[live, None]
+    mixed[live], impure[live] = (part.sum(axis=1) > TOLERATED_LEAKAGE for part in (leakage[:, : len(live)], leakage))
+    if mixed.any():
+        i, j = np.unravel_index(leakage[:, : len(live)].argmax(), (len(live),) * 2)
+        cosine, sine, ratio = np.cos(turns[i, j]), np.sin(turns[i, j]), deviations[i] / deviations[j]
+        remedy[np.ix_(live[[i, j]], live[[i, j]])] = [[cosine, sine * ratio], [-sine / ratio, cosine]]
+    # Not every row counts: a few loud ones outweigh all the others, in the learning too.
+    scarce = len(live) > 1 and np.sum(powers > FAINT) < LEAST_ROWS + ROWS_PER_SOURCE * len(live)
+    return Independence(gaussian, mixed, impure, echoing, bool(scarce), remedy)
 
 
-def _flattened(windows: Floats) -> Floats:
-    rows = windows.reshape(-1, windows.shape[2])
+def _centred(rows: Floats) -> Floats:
     return np.asarray(rows - rows.mean(axis=0))
 
 
@@ -82,8 +98,9 @@ def _left_out(samples: Floats, outputs: Floats) -> Floats:
     return np.asarray(rest @ (axes[:, kept] / np.sqrt(values[kept])))
 
 
-def _leakage(outputs: Floats) -> Floats:
-    """The share of each output's power that belongs to each other, by Comon's contrast on each pair of them."""
+def _turns(outputs: Floats) -> Floats:
+    """The angle by which each output should turn toward each other one, by Comon's contrast on that pair."""
+    outputs = outputs / outputs.std(axis=0).clip(1e-9)
     values, axes = np.linalg.eigh(outputs.T @ outputs / len(outputs))
     y = outputs @ (axes / np.sqrt(np.maximum(values, 1e-9)) @ axes.T)  # white, and as near to the outputs as can be
     squares, identity = np.square(y), np.eye(y.shape[1])
@@ -103,8 +120,10 @@ def _leakage(outputs: Floats) -> Floats:
         best, turn = np.maximum(best, both), np.where(both > best, angle, turn)
     gain = best - contrast(0) - contrast(0).T
     cross = (np.square(k21) + np.square(k21.T)) / 2 + (np.square(k31) + np.square(k31.T)) / 6 + np.square(k22) / 4
-    real = (gain > EXPLAINED * cross) & (gain * len(y) > CHANCE) & (identity == 0)
-    return np.asarray(np.square(np.sin(turn)) * real)
+    explained = gain / cross.clip(np.finfo(float).tiny) * (gain * len(y) > CHANCE) * (identity == 0)
+    mixed = np.sum(np.square(np.sin(turn)) * (explained > EXPLAINED), axis=1) > TOLERATED_LEAKAGE
+    # Where three or more are mixed, no one rotation explains so much.
+    return np.asarray(turn * (explained > np.where(mixed | mixed[:, None], EXPLAINED / 3, EXPLAINED)))
 
 
 def _echoing(windows: Floats) -> Mask:

@@ -36,7 +36,9 @@ def _from_format_1(header: dict[str, Any], arrays: dict[str, Any]) -> Parts:
     }
     if "window" in arrays and header["loud_windows"] is None:  # the rows so far have still to set the stream's range
         history = {"segment_rows": WINDOW_ROWS, "ranged": False, "overrun": 0.0}
-        header = header | {"history": history | dict.fromkeys(("since_landmark", "since_excerpt", "faded"), 0)}
+        header = header | {
+            "history": history | dict.fromkeys(("since_landmark", "since_excerpt", "faded", "flickered"), 0)
+        }
         arrays |= {
             "segment": arrays["window"],
             "verdicts": np.zeros(len(arrays["window"]), np.uint8),

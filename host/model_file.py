@@ -33,7 +33,7 @@ SCALARS: dict[str, Any] = {
     "total_variance": float | None,
 }
 HISTORY: dict[str, Any] = {
-    **dict.fromkeys(("segment_rows", "since_landmark", "since_excerpt", "faded"), int),
+    **dict.fromkeys(("segment_rows", "since_landmark", "since_excerpt", "faded", "flickered"), int),
     "ranged": bool,
     "overrun": float,
 }

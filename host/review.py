@@ -9,7 +9,7 @@ from hebbcore.spec import formats as f
 from hebbcore.spec.formats import Verdict
 from hebbcore.spec.rules import RULES
 
-from . import scales, tracking
+from . import independence, scales, tracking
 from .history import WINDOW_ROWS, History
 from .model import Model, components, landmark
 from .moments import Moments
@@ -45,7 +45,7 @@ def reviewed(model: Model, ranging: Ranging) -> Model:
         return replace(model, history=History.empty(model.design.inputs, ranged=False))
     # An alarm's limits stand for fixed units, and a fault must not change those.
     free = ranging.input_range is None and not model.design.alarm
-    overrun, faded = _overrun(model) if free else 0.0, _faded(model)
+    overrun, (faded, flickered) = _overrun(model) if free else 0.0, _faded(model)
     if overrun >= 1:
         warn("the stream has outgrown its input range, so learning starts again with a wider one")
         beyond = history.verdicts == Verdict.CLIPPED
@@ -53,7 +53,9 @@ def reviewed(model: Model, ranging: Ranging) -> Model:
     if faded >> f.fall_patience(model.state["blocks"] >> f.OCTAVE_BITS, bool(model.recipe.tracking)):
         warn("the stream has stayed far below its earlier level, so learning starts again from the new one")
         return _restarted(model, history.rows[-WINDOW_ROWS:], ranging) if free else _rewound(model)
-    model = _recorded(replace(model, history=replace(history, ranged=True, overrun=overrun, faded=faded)))
+    model = _recorded(
+        replace(model, history=replace(history, ranged=True, overrun=overrun, faded=faded, flickered=flickered))
+    )
     if free:
         model = _with_headroom(_with_scales(model, ranging))
     return replace(model, history=_history(model).next_segment(model.age))
@@ -105,25 +107,38 @@ def _overrun(model: Model) -> float:
     return max(history.overrun + float(gained), 0.0)
 
 
-def _faded(model: Model) -> int:
+def _faded(model: Model) -> tuple[int, int]:
     """The core sees only its own integers, so the host tells a faint signal from the noise of the user's converter."""
     history = _history(model)
     latest = history.rows[-WINDOW_ROWS:]
     spread = np.max(np.ptp(latest, axis=0) / model.quantiser.scale) * model.quantiser.gain / 2
     level = 2.0 ** (model.state["level"] - f.CENTRED_FRACTION)
     if spread * FADED >= level and np.mean(history.verdicts == Verdict.QUIET) < 0.5:
-        return 0
+        return 0, 0
     values = np.count_nonzero(np.diff(np.sort(latest, axis=0), axis=0), axis=0).max() + 1
-    return history.faded + len(history.rows) if values > NOISE_VALUES else 0
+    if values > NOISE_VALUES:
+        return history.faded + len(history.rows), 0
+    return 0, history.flickered + len(history.rows) * int(values > 1)
+
+
+def _outside_bursts(verdicts: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """The learned rows, less those between the outliers of a burst, which the core takes if they are small."""
+    counted, skipped = verdicts == Verdict.ORDINARY, np.flatnonzero(verdicts >= Verdict.OUTLIER)
+    gaps = np.diff(skipped)
+    for place in np.flatnonzero((gaps > 1) & (gaps < 1 << f.BURST_BITS)):
+        counted[skipped[place] : skipped[place + 1]] = False
+    return np.asarray(counted)
 
 
 def _recorded(model: Model) -> Model:
     """With the segment's learned rows in its statistics."""
     history, landmarks, rule = _history(model), model.landmarks, RULES[model.design.rule]
-    ordinary = history.verdicts == Verdict.ORDINARY
-    learned = model.quantiser.exact(history.rows if ordinary.all() else history.rows[ordinary])
+    counted = _outside_bursts(history.verdicts)
     if has_restarted(model):
-        learned, landmarks = learned[len(learned) - model.age :], np.zeros_like(landmarks)
+        counted[np.flatnonzero(history.verdicts == Verdict.ORDINARY)[: -model.age or None]] = False
+    learned = model.quantiser.exact(history.rows if counted.all() else history.rows[counted])
+    if has_restarted(model):
+        landmarks = np.zeros_like(landmarks)
         history = replace(History.empty(model.design.inputs), rows=history.rows, overrun=history.overrun)
     memory = 1 << (model.settings.block + TRACKED_BLOCKS) if model.recipe.tracking else np.inf
     segment = Moments.of(learned)
@@ -136,6 +151,7 @@ def _recorded(model: Model) -> Model:
 
     since = history.since_landmark + len(learned)
     if since >= max(min(model.age / 2, memory), 1):
+        model = _unstuck(model, history)
         since, landmarks = 0, np.array([landmarks[1], landmark(model.state, model.design)])
     model = replace(model, history=replace(history, since_landmark=since), landmarks=landmarks)
     if rule.finds == "axes" and (total := model.statistics) and total.whole:
@@ -143,6 +159,19 @@ def _recorded(model: Model) -> Model:
         variances = np.sum(axes @ total.covariance * axes, axis=1)
         model = replace(model, muted=variances < np.ldexp(variances.max(), -f.depth(model.design.data_bits)))
     return model
+
+
+def _unstuck(model: Model, history: History) -> Model:
+    """A super-Gaussian and a sub-Gaussian source can mix to nearly no kurtosis, which gives the rule nothing to follow."""
+    searched = model.state["blocks"] >= f.EAGER_BLOCKS and model.statistics and not model.recipe.tracking
+    if not (searched and len(history.excerpts)):
+        return model
+    unmixing, state = scales.unmixing(model.state, model.design), model.state.copy()
+    found = independence.examined(history.excerpts, unmixing)
+    if not found.mixed.any() or found.echoing.any():
+        return model
+    scales.set_unmixing(state, model.design, found.remedy @ unmixing)
+    return replace(model, state=state)
 
 
 def _with_scales(model: Model, ranging: Ranging) -> Model:

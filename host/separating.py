@@ -75,7 +75,13 @@ def _unmix(learner: Learner, model: Model, table: Table, totals: list[int]) -> t
             verdict = Verdict.of_separation(model, table, earlier)
         else:
             verdict = Verdict.of_whiteness(model, table, scales.unmixing(model.state, model.design))
-        if verdict.within(aimed if sources else _white_enough(total)):
+        found = verdict.independence
+        if (
+            found and found.mixed.any() and not found.echoing.any() and total < totals[-1]
+        ):  # a false optimum, which no further steps would leave
+            scales.set_unmixing(model.state, model.design, found.remedy @ scales.unmixing(model.state, model.design))
+            learner.write_state(model.state)
+        elif verdict.within(aimed if sources else _white_enough(total)):
             break
     return model, verdict
 

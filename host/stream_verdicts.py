@@ -16,6 +16,7 @@ from .spectrum import TIE, TOLERATED, WEAKEST
 from .troubles import STALLED, TROUBLES, emptiness, is_news, warn
 
 CHANCE_SILENCE = 0.02  # the share of rows that can look silent in an ordinary stream of few columns
+SILENT_SHARE = 8
 TOLERATED_COVARIANCE = 0.1  # the largest entry of the whitened outputs' covariance less the identity
 TOLERATED_MEAN = 0.25  # of an output, in its standard deviations
 SETTLED_DEGREES = 4.0  # since the landmark before last. In a steady stream that is about twice the error that is left.
@@ -29,7 +30,9 @@ def concluded(before: Model, after: Model) -> Model:
     """`after`, with its variances and its verdicts. It has learned some more rows than `before`."""
     after = _judged_outputs(before, after) if RULES[after.design.rule].whitens else _judged_components(after)
     assert after.history
-    if after.history.faded or after.history.overrun > 0.5 or has_restarted(after):  # it is not of the present rows
+    history = after.history
+    outweighed = history.flickered > SILENT_SHARE * after.age  # the flicker may be the signal, and all else a burst
+    if history.faded or outweighed or history.overrun > 0.5 or has_restarted(after):  # it is not of the present rows
         after = replace(after, resolved=np.zeros_like(after.resolved), converged=False)
     _report(before, after)
     return after

@@ -56,12 +56,14 @@ RUNS = [(kind, method) for kind in (PCA, ICA, PCA, Whitening, ICA) for method in
 
 def outcome(seed):
     kind, method = RUNS[seed % len(RUNS)]
-    found = draw(seed, sources=kind is ICA)
+    found = draw(seed, sources=kind is ICA, stream=method == "partial_fit")
     # A table is to be learned whole. A stream is to pass over what is not its signal.
     shown = found.rows if method == "partial_fit" else found.rows[:: len(found.rows) // TABLE_ROWS]
     with warnings.catch_warnings(action="ignore"):
         model = getattr(kind(found.components), method)(shown)
         solvable, right, wrong = JUDGES[kind](model, found.signal if method == "partial_fit" else shown, found)
+        if found.name.endswith("fall") and kind is not ICA:  # if it is slight, the loud rows count too
+            wrong = wrong & JUDGES[kind](model, shown, found)[2]
     false_success = (wrong & model.resolved_).any() or (model.converged_ and model.resolved_.all() and wrong.any())
     return Outcome(f"{seed}: {kind.__name__}.{method}, {found.name}", solvable, right.all(), false_success)
 
@@ -71,7 +73,9 @@ def check(seeds, share):
     assert [each.name for each in outcomes if each.false_success] == []
     solvable = [each for each in outcomes if each.solvable]
     missed = [each.name for each in solvable if not each.right]
-    print(f"{len(solvable) - len(missed)} right of {len(solvable)} solvable, in {len(outcomes)} draws", *missed, sep="\n")
+    print(
+        f"{len(solvable) - len(missed)} right of {len(solvable)} solvable, in {len(outcomes)} draws", *missed, sep="\n"
+    )
     assert len(solvable) > len(outcomes) / 2 and len(missed) <= (1 - share) * len(solvable), missed
 
 

@@ -52,8 +52,8 @@ class Draw(NamedTuple):
     components: int
 
 
-def draw(seed, sources):
-    """With `sources`, the columns are a square mixture of sources that are not Gaussian."""
+def draw(seed, sources, stream):
+    """With `sources`, the columns are a square mixture of sources that are not Gaussian. A table has only one mixing."""
     rng = np.random.default_rng(seed)
     size, trouble = int(rng.integers(2, 9 if sources else 17)), str(rng.choice(TROUBLES))
     known = list(SOURCES if sources else DISTRIBUTIONS)
@@ -68,14 +68,14 @@ def draw(seed, sources):
     mixing = mixing * 10 ** rng.uniform(-6, 6)
     S = columns_of(kinds, int(rng.integers(150_000, 250_000)), rng)
     offset = rng.normal(size=size) * np.linalg.norm(mixing, axis=1) * rng.choice([0, 1, 1000])
-    rows, signal, mixing = _troubled(trouble, S, mixing, rng)
+    rows, signal, mixing = _troubled(trouble, S, mixing, rng, stream or not sources)
     name = f"{size} columns of {', '.join(sorted(set(map(str, kinds))))}; {trouble}"
     return Draw(name, rows + offset, signal + offset, mixing, components)
 
 
-def _troubled(trouble, S, mixing, rng):
+def _troubled(trouble, S, mixing, rng, turns):
     X, at = S @ mixing.T, int(len(S) * rng.uniform(0.2, 0.5))
-    other = S[::-1] @ rotation(len(mixing), rng) @ mixing.T
+    other = S[::-1] @ (rotation(len(mixing), rng) if turns else np.eye(len(mixing))) @ mixing.T
     if trouble in ("outlier", "burst"):
         loud = other[:1] * 1000 if trouble == "outlier" else other[: rng.integers(at // 100)] * rng.uniform(30, 1000)
         return np.r_[X[:at], loud, X[at:]], X, mixing
