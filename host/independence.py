@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import connected_components
+from scipy.ndimage import median_filter
 
 from .moments import WIDEST
 from .quantiser import Floats
@@ -19,12 +19,15 @@ Mask = NDArray[np.bool_]
 
 LEAST_KURTOSIS, LEAST_SKEW = 0.3, 0.15  # and four standard errors: an output below both may be Gaussian
 TOLERATED_LEAKAGE = 0.04  # of an output's power, that rotations would take away
+CORRELATED = 0.25  # two outputs that correlate so much are mixed, whatever their cumulants say
 EXPLAINED = 0.9  # a rotation must remove this share of a pair's cross-cumulants; the rest of a real dependence stays
 CHANCE = 40  # and more than so many times what they are by chance
 MOST_LEFT_OUT = 32  # directions beside the outputs in which the rest of a source is sought
 TIED = 0.3  # the correlation of two spectrograms. Separate talkers have under 0.1, and those in one room about 0.6.
 COHERENT = 0.15  # their coherence, averaged over the spectrum
 LEAST_ROWS, ROWS_PER_SOURCE = 400, 100  # with fewer, chance alone leaves some outputs under 15 dB
+LOUD = 6  # standard deviations
+LEVEL_WINDOWS = 15  # over which the common level is taken
 LEAST_WINDOWS = 4
 FAINT = 1 / 64  # of the mean power: a window below it is a pause
 ANGLES = np.radians(np.arange(-45, 45))
@@ -60,21 +63,32 @@ def examined(windows: NDArray[np.floating], unmixing: Floats) -> Independence:
     # Pauses and changes of level that all sources share would tie each to the others.
     powers = np.mean(np.square(outputs), axis=2)
     heard = powers.mean(axis=1) > FAINT * powers.mean()
-    levels = np.sqrt(powers[heard].mean(axis=1))[:, None, None]
+    levels = np.sqrt(median_filter(powers[heard].mean(axis=1), LEVEL_WINDOWS, mode="mirror"))[:, None, None]
     levelled, active = outputs[heard] / levels, powers[heard] > FAINT * np.square(levels[..., 0])
-    flat = _centred(levelled[active])
-    turns = _turns(np.c_[flat, _left_out(_centred((centred[heard] / levels)[active]), flat)])[: len(live)]
+    # A handful of large rows would decide every cumulant, and may be just what has misled the rule.
+    relative = (powers[heard] / np.square(levels[..., 0]))[active]
+    limited = np.sqrt(np.minimum(4 * np.quantile(relative, 0.99) / relative, 1))[:, None]
+    flat, samples = (_centred(each[active] * limited) for each in (levelled, centred[heard] / levels))
+    turns = _turns(np.c_[flat, _left_out(samples, flat)])[: len(live)]
 
     gaussian[live], echoing[live] = _gaussian(_centred(outputs[heard].reshape(-1, len(live)))), _echoing(levelled)
     leakage = np.square(np.sin(turns)) * ~gaussian[live, None]
     mixed[live], impure[live] = (part.sum(axis=1) > TOLERATED_LEAKAGE for part in (leakage[:, : len(live)], leakage))
+    rows = outputs.reshape(-1, len(live))
+    correlated = live[np.abs(rows.T @ rows / len(rows) - np.eye(len(live))).max(axis=1) > CORRELATED]
+    mixed[correlated] = impure[correlated] = True
     if mixed.any():
         i, j = np.unravel_index(leakage[:, : len(live)].argmax(), (len(live),) * 2)
         cosine, sine, ratio = np.cos(turns[i, j]), np.sin(turns[i, j]), deviations[i] / deviations[j]
         remedy[np.ix_(live[[i, j]], live[[i, j]])] = [[cosine, sine * ratio], [-sine / ratio, cosine]]
-    # Not every row counts: a few loud ones outweigh all the others, in the learning too.
-    scarce = len(live) > 1 and np.sum(powers > FAINT) < LEAST_ROWS + ROWS_PER_SOURCE * len(live)
-    return Independence(gaussian, mixed, impure, echoing, bool(scarce), remedy)
+    return Independence(gaussian, mixed, impure, echoing, len(live) > 1 and _scarce(rows), remedy)
+
+
+def _scarce(outputs: Floats) -> bool:
+    """Not every row counts. Faint ones do not, and a few that are loud in several outputs outweigh all the others."""
+    squares, least = np.square(outputs), LEAST_ROWS + ROWS_PER_SOURCE * outputs.shape[1]
+    powers, loud = squares.mean(axis=1), np.sum(squares > LOUD**2, axis=1) > 1
+    return bool(np.sum(powers > FAINT) < least or (loud.sum() < least and powers[loud].sum() > len(powers) / 5))
 
 
 def _centred(rows: Floats) -> Floats:
@@ -132,9 +146,10 @@ def _echoing(windows: Floats) -> Mask:
     if size < 2 or count < LEAST_WINDOWS:
         return np.zeros(size, bool)
     spectra = np.fft.rfft(windows * np.hanning(length + 2)[1:-1, None], axis=1).transpose(1, 0, 2)
-    groups = connected_components(_spectrogram_correlations(np.abs(spectra)) > TIED, directed=False)[1]
+    tied = (_spectrogram_correlations(np.abs(spectra)) > TIED) | np.eye(size, dtype=bool)
     coherent = _coherences(spectra) > COHERENT + 1.5 / np.sqrt(count)  # which chance gives so few windows
-    return np.asarray((np.bincount(groups)[groups] > size / 2) | (coherent.sum(axis=1) - 1 >= size / 2))
+    echoing = (tied.sum(axis=1) > size / 2) | (coherent.sum(axis=1) - 1 >= size / 2)
+    return np.asarray(tied[echoing].any(axis=0))
 
 
 def _spectrogram_correlations(magnitudes: Floats) -> Floats:
