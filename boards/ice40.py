@@ -36,7 +36,7 @@ class Ice40(Family):
     io_standard: ClassVar = {"IO_STANDARD": "SB_LVCMOS"}
     bitstream = "top.bin"
     output_option = "--asc"
-    lut_costs = (1780, 340, 1050, 800, -500, 300, 1, 0.5)
+    lut_costs = (1950, 340, 1050, 800, -500, 300, 1, 0.5)
 
     def get_multiplier(self, block: Multiplier) -> Module:
         """Registered on both sides, since nextpnr does not time the 9 ns inside."""
@@ -127,8 +127,10 @@ class Ice40(Family):
         return "SB_PLL40_PAD", {"i_PACKAGEPIN": port.io}
 
     def synthesis(self) -> str:
-        # The eight cells of a tile share one enable, so a rare one is better built from logic.
-        return "synth_ice40 -device u -dffe_min_ce_use 4"
+        # A comparison on the carry chain takes a whole cell for each bit, so a short one is built from LUTs. And the
+        # eight cells of a tile share one enable, so a rare one is better built from logic too.
+        short = "t:$lt t:$le %u t:$gt %u t:$ge %u r:A_WIDTH<=8 %i"
+        return f"flatten; opt_expr; wreduce; techmap {short}; synth_ice40 -device u -dffe_min_ce_use 4"
 
     def place_and_route(self, board: Board, planned: Resources) -> list[str]:
         return ["nextpnr-ice40", *board.device, "--pcf", "top.pcf"]

@@ -40,8 +40,7 @@ def judge(length: int, change: int, progress: Ints, learn: bool, registers: Regi
     spike = loud and not still and burst <= FULL_BURST - (1 << f.SPIKE_BITS)
     restarts = False
     if verdict != ORDINARY:
-        age, tracking = progress[AT.blocks] >> f.OCTAVE_BITS, registers.block < f.LONGEST_BLOCK
-        lasting = streak >> (rise_patience(age, tracking) if burst else fall_patience(age, tracking)) & 1 == 1
+        lasting = _outlasts(streak, burst != 0, progress[AT.blocks] >> f.OCTAVE_BITS, registers.block < f.LONGEST_BLOCK)
         risen = (loud and not still and burst != 0 and lasting) or (spike and progress[AT.spikes] == FULL_SPIKES)
         restarts = risen or (verdict == QUIET and lasting and change > registers.noise_floor)
 
@@ -63,6 +62,14 @@ def judge(length: int, change: int, progress: Ints, learn: bool, registers: Regi
     if restarts:
         _restart(length if loud else 0, progress)
     return verdict
+
+
+@inlined
+def _outlasts(streak: int, rising: bool, age: int, tracking: bool) -> bool:
+    """The streak counts up one by one, so one of its bits says when it has reached a power of two."""
+    usual = rise_patience(age, False) if rising else fall_patience(age, False)
+    most = rise_patience(f.LONGEST_BLOCK, True) if rising else fall_patience(f.LONGEST_BLOCK, True)
+    return bool((streak >> usual | (streak >> most) * tracking) & 1)
 
 
 @inlined

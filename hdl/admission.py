@@ -9,7 +9,7 @@ from hebbcore.spec.design import Design
 from hebbcore.spec.formats import Verdict
 from hebbcore.spec.network import Mode
 from hebbcore.spec.rules import RULES
-from hebbcore.spec.state import PROGRESS, ROW_NUMBERS, lacking
+from hebbcore.spec.state import lacking
 
 from . import modes
 from .annealer import Annealer
@@ -17,6 +17,7 @@ from .arithmetic import wide_bit_length
 from .monitor import Monitor
 from .pacing import Pacing
 from .pipeline import Pipeline, Tap
+from .progress import Progress
 from .screen import Screen
 
 if TYPE_CHECKING:
@@ -37,14 +38,7 @@ class Admission:
         self.follows, self.judging = Signal(name="follows", reset_less=True), Signal(name="judging")
         length, step_length = wide_bit_length(pipe, "length", distance), wide_bit_length(pipe, "step_length", step)
 
-        bounds = {"frozen": design.components + 1, "batched": design.batch} | dict.fromkeys(
-            ROW_NUMBERS, design.components
-        )
-        self._progress = progress = {
-            name: Signal(range(bounds.get(name, 1 << bits)), name=name, init=f.PRESSURE_FULL * (name == "pressure"))
-            for name, bits in PROGRESS.items()
-            if name not in lacking(design)
-        }
+        self._progress = progress = Progress(m, design, front.load, front.access.data)
         self._learn, self._moved_on = learn, moved_on = Signal(name="learn"), Signal(name="moved_on")
         commit = started & learn
         # The mean and the level stand still while only half of a network learns.
@@ -57,12 +51,7 @@ class Admission:
         m.d.comb += [advance.eq(commit & ordinary), restart.eq(screen.follow(commit & free) | moved_on)]
         sample = self._describe(screen, annealer, length, ordinary, advance)
 
-        for name, signal in progress.items():
-            m.d.comb += front.progress[name].eq(signal)
-            with m.If(front.load[name]):
-                m.d.sync += signal.eq(front.access.data)
-            with m.If(front.clear):
-                m.d.sync += signal.eq(signal.init)
+        progress.connect(front.progress, front.clear)
 
         m.d.sync += front.events.eq(0)
         with m.If(started):

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal
+from amaranth import Cat, Const, Module, Mux
 
 from hebbcore.spec import formats as f
 
-from .arithmetic import minimum
+from .arithmetic import at_least, minimum
 from .pipeline import Pipeline, Tap
+from .progress import Progress
 
 
 class Annealer:
@@ -18,9 +19,7 @@ class Annealer:
     `tracking` that the rate stops falling.
     """
 
-    def __init__(
-        self, m: Module, fast: bool, progress: dict[str, Signal], settings: Any, advance: Any, restart: Any
-    ) -> None:
+    def __init__(self, m: Module, fast: bool, progress: Progress, settings: Any, advance: Any, restart: Any) -> None:
         pipe = Pipeline(m, fast)
         blocks, position = progress["blocks"], progress["position"]
         settle = pipe.settle
@@ -37,8 +36,8 @@ class Annealer:
         gain = settle("next_gain", minimum(most.value, boost.value)[: f.GAIN_BITS].as_signed(), most, boost)
         beyond = settle("beyond_block", (Const(-1, len(position)) << octave.value)[: len(position)], octave)
         halve = settle("block_ends", (position | beyond.value).all(), beyond)
-        last = settle("last_octave", blocks[f.OCTAVE_BITS :].all())
-        self.grown = settle("grown", blocks >= f.YOUNG_BLOCKS).value
+        last = settle("last_block", blocks.all())
+        self.grown = settle("grown", at_least(blocks, f.YOUNG_BLOCKS)).value
         self.tracking = settle("tracks", settings.block < f.LONGEST_BLOCK).value
         self.first, self.octave, self.gain, self.halve = first.value, octave.value, gain.value, halve.value
         self.annealed = boost.value <= 0
@@ -47,12 +46,9 @@ class Annealer:
 
         # Both come through several gates, and enable every bit of two counters.
         advance, restart = (pipe.at(Tap(pulse, 0, control=True), 1) for pulse in (advance, restart))
-        with m.If(restart):
-            m.d.sync += [blocks.eq(0), position.eq(0)]
-        with m.Elif(advance):
-            m.d.sync += position.eq(Mux(self.halve, 0, position + 1))
-            following = blocks + 1
-            with m.If(self.halve):  # the count ends in a loop through its last octave
-                m.d.sync += blocks[: f.OCTAVE_BITS].eq(following)
-            with m.If(self.halve & ~last.value):
-                m.d.sync += blocks[f.OCTAVE_BITS :].eq(following[f.OCTAVE_BITS :])
+        progress.count("position", advance, restart | (advance & self.halve))
+        # The count of blocks ends in a loop through its last octave.
+        wraps = advance & self.halve & last.value
+        progress.count("blocks", advance & self.halve & ~last.value, restart)
+        with m.If(wraps & ~restart):
+            m.d.sync += blocks[: f.OCTAVE_BITS].eq(0)

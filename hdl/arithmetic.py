@@ -31,6 +31,19 @@ def add_rounded(base: Any, value: Any, drop: int, subtract: bool = False) -> Any
     return add(base, ~whole, ~half, width) if subtract else add(base, whole, half, width)
 
 
+def counted_or_loaded(count: Any, load: Any, value: Any) -> Any:
+    """`value` if `load`, and else `count + 1`. With `load` as the adder's spare operand, each bit takes one LUT."""
+    return Mux(load, value[: len(count)], (count + Cat(Const(1, 1), load.replicate(len(count) - 1)))[: len(count)])
+
+
+def at_least(value: Any, bound: int) -> Any:
+    """`value >= bound` for an unsigned value, from only the bits that decide it."""
+    low = (bound & -bound).bit_length() - 1
+    kept = (bound >> low).bit_length()
+    top, decisive = bound >> low, value[low : low + kept]
+    return value[low + kept :].any() | (decisive.all() if top == (1 << kept) - 1 else decisive >= top)
+
+
 def overflows(value: Any, bits: int) -> Any:
     top = value[bits - 1 :]
     return top.any() & ~top.all()

@@ -8,7 +8,7 @@ from hebbcore.spec import formats as f
 
 from . import layouts
 from .annealer import Annealer
-from .arithmetic import bit_length, maximum, minimum
+from .arithmetic import at_least, bit_length, maximum, minimum
 from .pipeline import Pipeline, Tap
 from .watch import keep_watch
 
@@ -69,13 +69,13 @@ class Pacing:
         def settle(name: str, value: Any) -> Any:
             return self._settle(name, value).value
 
-        bits, searching = len(usual), settle("searching", blocks < f.SEARCH_BLOCKS)
+        bits, searching = len(usual), settle("searching", ~at_least(blocks, f.SEARCH_BLOCKS))
         fastest = settle("fastest", length + f.FASTEST_GRADIENT)
         settling = settle("settling", minimum(settings.active_components[2:] + f.SETTLING, f.SLOWEST_SETTLING)[:bits])
         fixed = settle("fixed_pace", annealer.tracking | settings.horizon.any())
         least = settle("least_rate", Mux(searching | fixed, fastest, settling))
-        boosted = settle("boosted", blocks < f.SUB_GAUSSIAN_BLOCKS)
-        hastened = settle("hastened", (usual - settle("eager", blocks < f.EAGER_BLOCKS))[:bits])
+        boosted = settle("boosted", ~at_least(blocks, f.SUB_GAUSSIAN_BLOCKS))
+        hastened = settle("hastened", (usual - settle("eager", ~at_least(blocks, f.EAGER_BLOCKS)))[:bits])
         bold = settle("bold", (usual - Mux(boosted, f.SUB_GAUSSIAN_BOOST, 0))[:bits])
         return {
             "searching": searching,

@@ -1,14 +1,17 @@
 """Screening: which samples are silence or outliers, and when those have become the signal."""
 
+from collections.abc import Callable
 from typing import Any
 
-from amaranth import Mux, Signal
+from amaranth import Cat, Mux
 
 from hebbcore.spec import formats as f
 from hebbcore.spec.formats import Verdict
 
 from .annealer import Annealer
+from .arithmetic import at_least
 from .pipeline import Pipeline, Tap
+from .progress import Progress
 
 
 class Screen:
@@ -20,7 +23,7 @@ class Screen:
     def __init__(
         self,
         pipe: Pipeline,
-        progress: dict[str, Signal],
+        progress: Progress,
         settings: Any,
         annealer: Annealer,
         length: Tap,
@@ -65,15 +68,15 @@ class Screen:
         The sample's measurements hold for that long, and so does the schedule.
         """
         m, progress, annealer = self._pipe.m, self._progress, self._annealer
-        level, pressure, burst, spikes, streak, gap = (
-            progress[name] for name in ("level", "pressure", "burst", "spikes", "streak", "gap")
+        level, pressure, burst, spikes, gap = (
+            progress[name] for name in ("level", "pressure", "burst", "spikes", "gap")
         )
         above, loud, still, in_burst = self._above.value, self._loud.value, self._still.value, self._in_burst
         ordinary, quiet = (self.verdict.value == each for each in (Verdict.ORDINARY, Verdict.QUIET))
         pressed = self._pulse("pressed", commit & ordinary & ~still)
         screened = self._pulse("screened", commit & self._settings.screen & ~self._clipped)
 
-        full, empty = self._settle("full", pressure >= f.PRESSURE_FULL), self._settle("empty", pressure == 0)
+        full, empty = self._settle("full", at_least(pressure, f.PRESSURE_FULL)), self._settle("empty", pressure == 0)
         with m.If(pressed & Mux(above, ~full, ~empty)):
             m.d.sync += pressure.eq(pressure + Mux(above, f.PRESSURE_STEP, -1))
 
@@ -97,8 +100,6 @@ class Screen:
                 m.d.sync += gap.eq(gap + Mux(widens, 1, -1))
             with m.If(loud | in_burst):
                 m.d.sync += burst.eq(Mux(loud, -1, burst - 1))
-            with m.If(~(in_burst & still)):
-                m.d.sync += streak.eq(streak + 1)
 
         restart = self._restart(commit & ~self._clipped, quiet)
         # The first sample has set the mean, and the first that differs sets the level.
@@ -110,25 +111,20 @@ class Screen:
                 pressure.eq(f.PRESSURE_FULL),
                 *(signal.eq(0) for signal in (burst, spikes, progress["silent"])),
             ]
-        with m.If(restart | (screened & ~goes_on)):
-            m.d.sync += streak.eq(0)
+        progress.count("streak", screened & ~(in_burst & still), restart | (screened & ~goes_on))
         return restart
 
     def _restart(self, commit: Any, quiet: Any) -> Any:
         """A burst, a series of spikes or a silence that is more than noise has lasted long enough to be the signal."""
-        progress, in_burst, oldest = self._progress, self._in_burst, f.LONGEST_BLOCK
-        tracking, age = self._annealer.tracking, progress["blocks"][f.OCTAVE_BITS :]
-        age = self._settle("age", Mux(age > oldest, oldest, age[: oldest.bit_length()]))
-        patience = Signal(range(f.STREAK_BITS), name="patience", reset_less=True)
-        with self._pipe.m.Switch(age):
-            for known in range(oldest + 1):
-                rise, fall = (
-                    Mux(tracking, function(known, True), function(known, False))
-                    for function in (f.rise_patience, f.fall_patience)
-                )
-                with self._pipe.m.Case(known):
-                    self._pipe.m.d.sync += patience.eq(Mux(in_burst, rise, fall))
-        lasting = self._settle("lasting", (progress["streak"] >> patience)[0])
+        progress, in_burst, streak = self._progress, self._in_burst, self._progress["streak"]
+        age, oldest = progress["blocks"][f.OCTAVE_BITS :], 31
+        age = self._settle("age", age[: oldest.bit_length()] | Mux(age[oldest.bit_length() :].any(), oldest, 0))
+
+        def outlasts(patience: Callable[[int, bool], int]) -> Any:
+            by_age = Cat(streak[patience(known, False)] for known in range(oldest + 1))
+            return (by_age >> age)[0] | (self._annealer.tracking & streak[patience(oldest, True)])
+
+        lasting = self._settle("lasting", Mux(in_burst, outlasts(f.rise_patience), outlasts(f.fall_patience)))
         recurs = self._settle("recurs", progress["spikes"].all() & ~progress["burst"][f.SPIKE_BITS :].all())
         risen = self._settle("risen", self._loud.value & ((in_burst & lasting) | recurs))
         alive = self._settle("alive", self._change.value > self._settings.noise_floor)

@@ -6,6 +6,8 @@ from amaranth import Module, Mux, Signal
 
 from hebbcore.spec import formats as f
 
+from .arithmetic import at_least
+
 
 def keep_watch(m: Module, progress: dict[str, Signal], settings: Any, watch: Any) -> None:
     """`watch` has the pulses of `layouts.WATCH`. They come in the order of the samples, however late."""
@@ -45,7 +47,7 @@ def keep_watch(m: Module, progress: dict[str, Signal], settings: Any, watch: Any
     m.d.sync += [
         last.eq(row + 1 >= settings.active_components) for last, row in ((last_first, first), (last_second, second))
     ]
-    with m.If(watch.checked & (tied | (tie < f.TIE_SUSPECT))):
+    with m.If(watch.checked & (tied | ~at_least(tie, f.TIE_SUSPECT))):
         m.d.sync += [tie.eq(0), first.eq(Mux(last_first, 0, first + 1))]
         with m.If(last_first):
             m.d.sync += second.eq(Mux(last_second, 0, second + 1))

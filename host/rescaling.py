@@ -23,15 +23,15 @@ def rescaled(model: Model, quantiser: Quantiser) -> Model:
     state["level"] = np.clip(state["level"] + round(np.median(np.log2(factor))), 0, (1 << PROGRESS["level"]) - 1)
 
     # The strong directions move as the data does. Orthogonal to them, the weak rows stay free of their variance.
-    growth = np.full(design.components, factor[0])
-    if (factor != factor[0]).any():
+    growth, stretched = np.full(design.components, factor[0]), (factor != factor[0]).any()
+    if stretched:
         lengths = np.linalg.norm(state.weights, axis=1, keepdims=True)
         moved = orthonormal(state.weights) * factor
         axes, top = orthonormal(moved), (1 << (design.weight_bits - 1)) - 1
         state.weights = np.rint(np.clip(axes * lengths, -top, top)).astype(np.int64)
         growth = np.sum(axes * moved, axis=1)
     state.power = _multiplied(state.power, np.square(growth), scales.LIVE if whitens else 2 * scales.LIVE)
-    if RULES[design.rule].unmixes:
+    if RULES[design.rule].unmixes and stretched:
         scales.set_unmixing(state, design, scales.unmixing(model.state, design) / factor)
 
     gained = round(np.log2(quantiser.gain / model.quantiser.gain))

@@ -10,11 +10,11 @@ from hebbcore.spec.formats import Verdict
 from hebbcore.spec.rules import RULES
 
 from . import independence, scales, tracking
-from .history import WINDOW_ROWS, History
+from .history import LONGEST_SEGMENT, WINDOW_ROWS, History
 from .model import Model, components, landmark
 from .moments import Moments
 from .quantiser import Floats
-from .ranging import BALANCED, Ranging, stream_headroom
+from .ranging import BALANCED, Ranging, stream_headroom, table_headroom
 from .rescaling import rescaled
 from .troubles import warn
 
@@ -24,7 +24,8 @@ LEAST_OVERRUN = 3 * WINDOW_ROWS  # rows beyond the range that set a new one, how
 LEVEL_QUANTILE = 0.97  # of the samples, which the core's level stands for
 MOST_STRETCH = 4  # if one column's scale changes by this much more than another's, the components are no longer of use
 LEAST_STRETCH = 0.0025  # a smaller change of a scale is not worth making
-TRACKED_BLOCKS = 4  # a tracking core's statistics and landmarks reach back 2**TRACKED_BLOCKS rate blocks
+FEW_STEPS = 16  # of the integers. Their rounding is 35 dB below a component of this standard deviation.
+TRACKED_BLOCKS = 3  # a tracking core's statistics and landmarks reach back 2**TRACKED_BLOCKS rate blocks
 
 
 def begun(model: Model, rows: Floats, ranging: Ranging) -> Model:
@@ -92,7 +93,7 @@ def _rewound(model: Model) -> Model:
     for name in ("level", "blocks", "position", "burst", "spikes", "streak", "silent"):
         state[name] = 0
     state["pressure"] = f.PRESSURE_FULL
-    return replace(model, state=state, history=History.empty(model.design.inputs))
+    return replace(model, state=state, history=History.empty(model.design.inputs), landmarks=0 * model.landmarks)
 
 
 def _overrun(model: Model) -> float:
@@ -142,10 +143,12 @@ def _recorded(model: Model) -> Model:
         history = replace(History.empty(model.design.inputs), rows=history.rows, overrun=history.overrun)
     memory = 1 << (model.settings.block + TRACKED_BLOCKS) if model.recipe.tracking else np.inf
     segment = Moments.of(learned)
+    if tracking.is_remixed(model, segment):
+        return _rewound(model)
     if tracking.adapts(model):
         model, history = tracking.followed(model, history, learned, segment)
     else:
-        history = replace(history, total=history.total.joined(segment, memory / 4))
+        history = replace(history, total=history.total.joined(segment, memory / 2))
     if rule.finds == "sources":
         history = history.with_excerpts(learned)
 
@@ -162,11 +165,14 @@ def _recorded(model: Model) -> Model:
 
 
 def _unstuck(model: Model, history: History) -> Model:
-    """A super-Gaussian and a sub-Gaussian source can mix to nearly no kurtosis, which gives the rule nothing to follow."""
-    searched = model.state["blocks"] >= f.EAGER_BLOCKS and model.statistics and not model.recipe.tracking
-    if not (searched and len(history.excerpts)):
+    """A super-Gaussian and a sub-Gaussian source can mix to nearly no kurtosis, and leave the rule nothing to follow."""
+    if not (model.state["blocks"] >= f.EAGER_BLOCKS and model.statistics and len(history.excerpts) > 1):
         return model
     unmixing, state = scales.unmixing(model.state, model.design), model.state.copy()
+    live = unmixing[scales.live(unmixing)]
+    halves = np.array([np.var(half @ live.T, axis=(0, 1)) for half in np.array_split(history.excerpts, 2)])
+    if np.any(np.abs(np.log2(halves.clip(1e-9))) > 1):  # the output of a source that pauses only looks mixed
+        return model
     found = independence.examined(history.excerpts, unmixing)
     if not found.mixed.any() or found.echoing.any():
         return model
@@ -202,10 +208,16 @@ def _with_scales(model: Model, ranging: Ranging) -> Model:
 
 def _with_headroom(model: Model) -> Model:
     """Move the range with a level or a mean that has drifted toward its ends, or toward its last bits."""
-    quantiser, rail = model.quantiser, f.rail(model.design.input_bits)
-    headroom, wanted = rail / 2.0 ** (model.state["level"] - f.CENTRED_FRACTION), stream_headroom(quantiser.bits)
-    off_centre = np.abs(model.state.mean).max() >> f.MEAN_FRACTION > rail // 4
-    if not _history(model).total.variances.any() or (wanted ** (1 / 3) < headroom < 32 * wanted and not off_centre):
+    quantiser, rail, total = model.quantiser, f.rail(model.design.input_bits), _history(model).total
+    if not total.variances.any():
+        return model
+    usual, headroom = stream_headroom(quantiser.bits), rail / 2.0 ** (model.state["level"] - f.CENTRED_FRACTION)
+    wanted, most = usual, 32 * usual
+    if total.whole and total.count >= LONGEST_SEGMENT:
+        weakest = components(model.state)[-1]
+        if weakest @ total.covariance @ weakest < FEW_STEPS**2:  # precision now matters more than headroom
+            wanted, most = table_headroom(quantiser.bits), 4 * table_headroom(quantiser.bits)
+    if usual ** (1 / 3) < headroom < most and np.abs(model.centre).max() < rail / 4:
         return model
     gain = quantiser.gain * 2.0 ** round(np.log2(headroom / wanted))
     return rescaled(model, replace(quantiser, offset=model.mean, gain=gain))

@@ -54,8 +54,12 @@ def unit_integers(rows: Floats, design: Design) -> Ints:
 
 
 def set_unmixing(state: State, design: Design, wanted: Floats) -> None:
-    """Change the second stage so that the core's matrix is `wanted`. Rows that would be empty stay as they are."""
-    second = wanted @ mixing(whitening(state, design))
+    """Change the second stage so that the core's matrix is `wanted`.
+
+    Its weights for empty directions stay as they are: a natural gradient never finds one that all its rows have lost.
+    """
+    first, present = whitening(state, design), second_gains(state, design)[:, None] * unit_rows(state.second, design)
+    second = np.where(live(first), wanted @ mixing(first), present)
     rows, bits = live(second), design.data_bits
     state.second[rows] = unit_integers(second[rows], design)
     variances = 1 / np.sum(np.square(second[rows]), axis=1)

@@ -10,7 +10,8 @@ import numpy as np
 from hebbcore.spec import formats as f
 from hebbcore.spec.rules import RULES
 
-from .history import History
+from . import scales
+from .history import LONGEST_SEGMENT, History
 from .model import Model, components
 from .moments import Moments
 from .quantiser import Floats
@@ -18,6 +19,8 @@ from .quantiser import Floats
 LONGEST_BLOCK = 16
 RECENT_ROWS = 1 << 14  # a change that one segment is too short to show is looked for in so many
 BATCHES = 32  # into which a segment is cut, to see how much its moments vary by chance
+SETTLED_CROSSTALK = 0.1
+REMIXED = 0.6  # a correlation
 STANDARD_ERRORS = 6  # by which a moment must differ from that of the earlier rows
 
 
@@ -37,6 +40,24 @@ def followed(model: Model, history: History, rows: Floats, segment: Moments) -> 
     shortest = model.recipe.settings(model.design, model.quantiser).block
     block = max((int(total.count) >> f.OCTAVE_BITS).bit_length() - 1, shortest)
     return with_block(model, block), replace(history, total=total, recent=recent)
+
+
+def is_remixed(model: Model, segment: Moments) -> bool:
+    """Whether the sources' mixing has changed by so much that to begin again is quicker than to follow it.
+
+    Two outputs of the last landmark then carry one signal. Those of sources that pause do so too, but faintly.
+    """
+    watched = model.recipe.tracking and RULES[model.design.rule].finds == "sources"
+    if not (watched and segment.whole and segment.count >= LONGEST_SEGMENT / 2):
+        return False
+    earlier, last = model.landmarks[:, :-1]
+    if scales.crosstalk(last @ np.linalg.pinv(earlier))[scales.live(last)].max(initial=0) > SETTLED_CROSSTALK:
+        return False  # they were not separated before either
+    covariance = last @ segment.covariance @ last.T
+    variances = np.diag(covariance)
+    heard = variances > max(1 / 4, variances.max() / 16)
+    correlations = covariance[heard][:, heard] / np.sqrt(np.outer(variances[heard], variances[heard]))
+    return bool(np.any(np.abs(np.triu(correlations, 1)) > REMIXED))
 
 
 def _differ(axes: Floats, rows: Floats, earlier: Moments, later: tuple[Moments, ...]) -> bool:

@@ -89,10 +89,8 @@ class Replay(wiring.Component):
             m.d.sync += bursting.eq(0)
         with m.If(launch):
             m.d.sync += [reading.eq(1), bursting.eq(1)]
-        with m.If(self.set_steps):
-            m.d.sync += steps.eq(self.value)
-        with m.Elif(taken):
-            m.d.sync += steps.eq(steps - 1)
+        with m.If(self.set_steps | taken):  # with `taken` as the adder's operand, each bit takes one LUT
+            m.d.sync += steps.eq(Mux(taken, steps + taken.replicate(len(steps)), self.value))
         return m
 
     def _first_addresses(self, m: Module, pipe: Pipeline, ram: Ram, taken: Signal) -> tuple[Any, Any]:

@@ -53,7 +53,7 @@ class Draw(NamedTuple):
 
 
 def draw(seed, sources, stream):
-    """With `sources`, the columns are a square mixture of sources that are not Gaussian. A table has only one mixing."""
+    """With `sources`, the columns are a square mixture of sources that are not Gaussian; a table has one mixing."""
     rng = np.random.default_rng(seed)
     size, trouble = int(rng.integers(2, 9 if sources else 17)), str(rng.choice(TROUBLES))
     known = list(SOURCES if sources else DISTRIBUTIONS)
