@@ -62,7 +62,7 @@ class Ecp5(Family):
     io_standard: ClassVar = {"IO_TYPE": "LVCMOS33"}
     bitstream = "top.bit"
     output_option = "--textcfg"
-    lut_costs = (1100, 500, 630, 800, 0, 1530, 1.2, 0)
+    lut_costs = (1350, 500, 630, 800, 0, 1530, 1.2, 0)
 
     def get_multiplier(self, block: Multiplier) -> Module:
         """With the input and output registers, on CLK0: the one registered mode that nextpnr times."""

@@ -36,7 +36,7 @@ class Ice40(Family):
     io_standard: ClassVar = {"IO_STANDARD": "SB_LVCMOS"}
     bitstream = "top.bin"
     output_option = "--asc"
-    lut_costs = (1950, 340, 1050, 800, -500, 300, 1, 0.5)
+    lut_costs = (1930, 340, 1050, 800, -500, 300, 1, 0.5)
 
     def get_multiplier(self, block: Multiplier) -> Module:
         """Registered on both sides, since nextpnr does not time the 9 ns inside."""

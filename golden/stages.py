@@ -91,7 +91,7 @@ def gather(stage: Stage, widths: Widths) -> None:
 
 def _unmixer(name: str) -> Any:
     rule, natural, kept = STAGED[name], RULES[name].second == "natural", len(RULES[name].moments)
-    factor, statistics, on_blocks = rule.factor, rule.statistics, rule.on_blocks
+    factor, statistics, on_blocks, adaptive = rule.factor, rule.statistics, rule.on_blocks, RULES[name].adaptive
 
     @inlined
     def unmix(
@@ -126,7 +126,7 @@ def _unmixer(name: str) -> Any:
                 lesson = Lesson(value if variance & scaling.LIVE else 0, shift + unit, leads, applies)
                 lost |= steer(stage, j, lesson, sums[j], not natural, widths)
                 # A source that pauses must not be amplified, but one that has changed must soon be rescaled.
-                lag = now.rate + 1 if now.tracking and magnitude(out.u) >> (unit - f.FAINT_BITS) else now.lag
+                lag = now.rate + adaptive if now.tracking and magnitude(out.u) >> (unit - f.FAINT_BITS) else now.lag
                 stage.variances[j] = scaling.follow(variance, out.u, lag, widths.second_floor, widths)
                 low = scaling.exponent_of(variance) < widths.second_floor + f.SUNK_MARGIN
                 sunk += now.tracking and low and magnitude(out.u) >> (unit - 1) != 0
@@ -145,7 +145,7 @@ def _unmixer(name: str) -> Any:
 def compiled(name: str, widths: Widths) -> Callable[..., None]:
     """The core's loop for one rule and one set of word lengths."""
     unmixes, natural, unmix = RULES[name].unmixes, RULES[name].second == "natural", _unmixer(name)
-    sources = cache_key(name)
+    adaptive, sources = RULES[name].adaptive, cache_key(name)
 
     def run(
         registers: Registers,
@@ -171,16 +171,16 @@ def compiled(name: str, widths: Widths) -> Callable[..., None]:
             front.narrow(centred, x, length + registers.spare_bits, widths)
             now, given = pacing.RESTING, words[t if words.shape[1] else 0]
             if registers.learn and verdict == front.ORDINARY:
-                now = pacing.advance(mean, centred, progress, registers, len(weights), natural, unmixes)
+                now = pacing.advance(mean, centred, progress, registers, len(weights), (unmixes, natural, adaptive))
             first = Stage(weights, variances, x, length + registers.spare_bits, w, probe, wide)
             losses, loud = whiten(first, v, given, zeros, verdict, now, (unmixes, unmixes and not natural), widths)
             learned, further, sunk = (
                 unmix(then, sums, moments, outputs, given, verdict, now, widths) if unmixes else (False, 0, 0)
             )
-            if learned and now.tracking and not now.checks and progress[AT.pair_first] != progress[AT.pair_second]:
+            if adaptive and learned and now.tracking and not now.checks:
                 pacing.compare_pair(progress, outputs, widths)
             if natural:
-                pacing.watch(progress, loud + sunk, now.checks, len(weights))
+                pacing.watch(progress, loud + sunk, now.checks, len(weights), adaptive)
             counts[AT.saturations] += (losses + further) * counting
 
     return compile_loop(run)

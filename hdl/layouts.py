@@ -72,11 +72,12 @@ def sample(design: Design) -> data.StructLayout:
         "decay": {"leak": exponent, "decay": f.DECAY_FRACTION},
         "epoch": {"measured": 1, "closes": 1, "error_shift": f.ERROR_SHIFT_BITS},
         "alarm": {"lag": RATES},
+        "tie": {"sub_gaussian_rate": RATES, "searching": 1, "forgets": 1},
     }
     fields: dict[str, Any] = {"exponent": f.EXPONENT_BITS, "verdict": f.VERDICT_BITS, "learning": 1, "halve": 1}
     if RULES[design.rule].whitens:
-        fields |= dict.fromkeys(("lag", "rate", "sub_gaussian_rate", "octave", "patience"), RATES)
-        fields |= dict.fromkeys(("holding", "tracking", "searching", "forgets", "checks", "counting"), 1)
+        fields |= dict.fromkeys(("lag", "rate", "octave", "patience"), RATES)
+        fields |= dict.fromkeys(("holding", "tracking", "checks", "counting"), 1)
     if design.hidden:
         fields |= {"mode": CORE["mode"].bits, "annealed": RATES}
     for register in sorted(optional.keys() - state.lacking(design)):

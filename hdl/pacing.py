@@ -31,21 +31,22 @@ class Pacing:
     ) -> None:
         self._settle = settle = Pipeline(m, False).settle
         blocks, bits, natural = progress["blocks"], len(Signal(layouts.RATES)), "stale" in progress
-        usual = lag = settle("next_rate", (annealer.octave - annealer.gain)[:bits], Tap(None, annealer.latency))
+        usual = rate = lag = settle("next_rate", (annealer.octave - annealer.gain)[:bits], Tap(None, annealer.latency))
         if natural:
             easing = settle("easing", usual.value >= settings.first_rate + f.EASING, usual)
             lag = settle("eased", (usual.value + Mux(easing.value, f.EASING, 0))[:bits], easing)
+            eager = settle("eager", ~at_least(blocks, f.EAGER_BLOCKS))
+            rate = settle("hastened", (usual.value - (easing.value & eager.value))[:bits], easing)
         length = settle("components_length", bit_length(settings.active_components))
         patience = settle("patience", (lag.value - length.value + 1)[:bits], lag)
         self.latency: int = patience.time
         self.restart: Any = Const(0)
         self.fields: dict[str, Any] = {
             "lag": lag.value,
-            "rate": usual.value,
+            "rate": rate.value,
             "octave": annealer.octave,
             "patience": patience.value,
             "counting": annealer.grown | ~settings.learn,
-            "forgets": annealer.halve,
         }
 
         if (watched := progress.get("watched")) is None:
@@ -57,14 +58,15 @@ class Pacing:
         if natural:
             holding = settle("holding", blocks >= settings.warm_up).value
             self.fields |= {"holding": holding, "tracking": holding & annealer.tracking}
-            self.fields |= self._gradient_fields(blocks, settings, annealer, usual.value, length.value)
             self.restart = advance & settle("starts_again", checks & holding & progress["stale"]).value
             keep_watch(m, progress, settings, watch)
+        if "tie" in progress:
+            self.fields |= self._adaptive_fields(blocks, settings, annealer, usual.value, rate.value, length.value)
 
-    def _gradient_fields(
-        self, blocks: Any, settings: Any, annealer: Annealer, usual: Any, length: Any
+    def _adaptive_fields(
+        self, blocks: Any, settings: Any, annealer: Annealer, usual: Any, hastened: Any, length: Any
     ) -> dict[str, Any]:
-        """The natural gradient's rates. They follow `usual` by two cycles, as the whitening's does."""
+        """What `ica` adds. Its rates follow `hastened` by a cycle, as the whitening's patience follows its lag."""
 
         def settle(name: str, value: Any) -> Any:
             return self._settle(name, value).value
@@ -75,7 +77,6 @@ class Pacing:
         fixed = settle("fixed_pace", annealer.tracking | settings.horizon.any())
         least = settle("least_rate", Mux(searching | fixed, fastest, settling))
         boosted = settle("boosted", ~at_least(blocks, f.SUB_GAUSSIAN_BLOCKS))
-        hastened = settle("hastened", (usual - settle("eager", ~at_least(blocks, f.EAGER_BLOCKS)))[:bits])
         bold = settle("bold", (usual - Mux(boosted, f.SUB_GAUSSIAN_BOOST, 0))[:bits])
         return {
             "searching": searching,

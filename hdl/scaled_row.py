@@ -7,6 +7,7 @@ from amaranth import Cat, Const, Mux, Signal, signed
 from hebbcore.spec import formats as f
 from hebbcore.spec import tables as t
 from hebbcore.spec.registers import Plane
+from hebbcore.spec.rules import RULES
 
 from .arithmetic import magnitude, maximum, saturate
 from .first_sweep import FirstSweep, Pipelines
@@ -108,7 +109,10 @@ class ScaledRow(FirstSweep):
         jobs, least = self.jobs, f.unit_bits(self.design.data_bits) - f.FAINT_BITS
         follows = jobs.step("follows", lambda s, later: s.tracking & later, self.sample, self._passes.second)
         alive = jobs.step("alive", lambda on, u: on & magnitude(u)[least:].any(), follows, self.u)
-        return jobs.step("own_lag", Mux, alive, self.plus("tracking_lag", self.field("rate"), 1), self.field("lag"))
+        rate = (
+            self.plus("tracking_lag", self.field("rate"), 1) if RULES[self.design.rule].adaptive else self.field("rate")
+        )
+        return jobs.step("own_lag", Mux, alive, rate, self.field("lag"))
 
     def _whitening_slowness(self, top: Tap) -> Tap:
         """A row far below the first would learn the others' jitter, unless it waits for that to fall."""
@@ -144,10 +148,11 @@ class ScaledRow(FirstSweep):
                 return Mux(second, Mux(on, saturate(x, bits), 0), y)
 
             taken = jobs.step("taken", either, passes.second, gathers, tilted, scaler.y, hold=True)
+        forgets = self.field("forgets" if RULES[self.design.rule].adaptive else "halve")
         for plane, statistic in rule.statistics.items():
             name = plane.name.lower()
             total = jobs.step(f"{name}_sum", lambda a, b: a + b, self.moments[plane], self.curve(name, statistic))
-            self.new_moments[plane] = jobs.step(f"new_{name}", _halved, total, self.field("forgets"), optional=True)
+            self.new_moments[plane] = jobs.step(f"new_{name}", _halved, total, forgets, optional=True)
         value = jobs.step(
             "learned",
             lambda second, on, a, u: Mux(second, Mux(on, a, 0), u),

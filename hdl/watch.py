@@ -11,13 +11,17 @@ from .arithmetic import at_least
 
 def keep_watch(m: Module, progress: dict[str, Signal], settings: Any, watch: Any) -> None:
     """`watch` has the pulses of `layouts.WATCH`. They come in the order of the samples, however late."""
-    strain, tie, first, second = (progress[name] for name in ("strain", "tie", "pair_first", "pair_second"))
-    tied = tie[-1]
-    assert 1 << (len(tie) - 1) == f.TIE_FULL
+    strain, tied = progress["strain"], _tied(m, progress, settings, watch) if "tie" in progress else 0
     with m.If(watch.checked):
         m.d.sync += [progress["stale"].eq(strain[-1] | tied), strain.eq(0)]
     with m.Elif(watch.stray & ~strain[-1]):
         m.d.sync += strain.eq(strain + 1)
+
+
+def _tied(m: Module, progress: dict[str, Signal], settings: Any, watch: Any) -> Any:
+    """Weigh the evidence on one pair of outputs after another. Return whether it is enough."""
+    tie, first, second = (progress[name] for name in ("tie", "pair_first", "pair_second"))
+    tied = at_least(tie, f.TIE_FULL)
 
     # What this sample's two outputs were, once the second stage has learned from it.
     seen = Signal(name="pair_seen")
@@ -28,10 +32,8 @@ def keep_watch(m: Module, progress: dict[str, Signal], settings: Any, watch: Any
     m.d.sync += seen.eq((seen | watch.output) & ~watch.ended)
 
     ordered, distinct = Signal(name="pair_ordered", reset_less=True), Signal(name="pair_distinct", reset_less=True)
-    step, moves = (
-        Signal(range(f.TIE_AGAINST, f.TIE_FOR + 1), name="tie_step", reset_less=True),
-        Signal(name="tie_moves"),
-    )
+    step = Signal(range(f.TIE_AGAINST, f.TIE_FOR + 1), name="tie_step", reset_less=True)
+    moves = Signal(name="tie_moves")
     m.d.sync += [
         ordered.eq(first < second),
         distinct.eq(first != second),
@@ -51,3 +53,4 @@ def keep_watch(m: Module, progress: dict[str, Signal], settings: Any, watch: Any
         m.d.sync += [tie.eq(0), first.eq(Mux(last_first, 0, first + 1))]
         with m.If(last_first):
             m.d.sync += second.eq(Mux(last_second, 0, second + 1))
+    return tied

@@ -7,6 +7,7 @@ from typing import Any
 from amaranth import Mux, Signal, signed
 
 from hebbcore.spec import formats as f
+from hebbcore.spec.rules import RULES
 
 from . import layouts
 from .arithmetic import magnitude
@@ -66,12 +67,15 @@ class Whitened:
         stray = flag("stray", operator.or_, loud, sunk)
         ended = flag("sample_ends", operator.and_, passes.giving, last)
         checked = flag("watch_ends", lambda on, s: on & s.checks, ended, sample)
-        active = jobs.step("active", lambda u: magnitude(u)[unit - f.FAINT_BITS :].any(), row.u)
-        watch, time = Signal(layouts.WATCH, name="watch"), stray.time
-        for name, tap in {"stray": stray, "output": tracked, "ended": ended, "checked": checked}.items():
+        watch, time, pulses = Signal(layouts.WATCH, name="watch"), stray.time, {"stray": stray, "checked": checked}
+        if RULES[self._fold.design.rule].adaptive:
+            pulses |= {"output": tracked, "ended": ended}
+            details = {
+                "active": jobs.step("active", lambda u: magnitude(u)[unit - f.FAINT_BITS :].any(), row.u),
+                "negative": Tap(row.u.value[-1], row.u.time, row.u.span),
+                "row": Tap(row.job.value.row, row.job.time, row.job.span),
+            }
+            jobs.m.d.comb += [watch[name].eq(jobs.at(tap, time + 1)) for name, tap in details.items()]
+        for name, tap in pulses.items():
             jobs.m.d.comb += watch[name].eq(jobs.pulse(f"{name}_pulse", jobs.delay(tap, time - tap.time)).value)
-        negative = Tap(row.u.value[-1], row.u.time, row.u.span)
-        number = Tap(row.job.value.row, row.job.time, row.job.span)
-        for name, tap in {"negative": negative, "active": active, "row": number}.items():
-            jobs.m.d.comb += watch[name].eq(jobs.at(tap, time + 1))
         return watch

@@ -15,7 +15,12 @@ class Rule(NamedTuple):
     @property
     def moments(self) -> tuple[str, ...]:
         """The running moments that each row of its second stage keeps, to tell which kind of source it has."""
-        return () if self.suits != "any" else MOMENTS if self.second == "natural" else MOMENTS[:1]
+        return MOMENTS if self.adaptive else MOMENTS[: self.suits == "any"]
+
+    @property
+    def adaptive(self) -> bool:
+        """Whether it suits its curve and its rate to each output, and watches for two outputs that are one signal."""
+        return self.suits == "any" and self.second == "natural"
 
     @property
     def whitens(self) -> bool:

@@ -72,7 +72,6 @@ ROW_NUMBERS = ("turn", "pair_first", "pair_second")  # of the progress
 CALIBRATION = ("input_offsets", "input_gains")
 
 _MONITOR = ("epoch", "trial", "tolerance", "constructive", "presented", "converged", *_ERRORS)
-_WATCH = ("warm_up", "strain", "stale", "tie", "pair_first", "pair_second")
 _ALARM = ("hotelling", "t2_limit", "error_limit", "pause", "alarm", "paused", "alarms")
 
 
@@ -85,7 +84,8 @@ def lacking(design: Design) -> dict[str, str]:
         "a rule for principal components": (rule.principal, ["frozen", "stalls"]),
         'rule = "autoencoder"': (rule.layered, ["mode"]),
         "a rule with a second stage": (rule.unmixes, ["watched"]),
-        "a rule that follows the natural gradient": (rule.second == "natural", _WATCH),
+        "a rule that follows the natural gradient": (rule.second == "natural", ["warm_up", "strain", "stale"]),
+        'rule = "ica"': (rule.adaptive, ["tie", "pair_first", "pair_second"]),
         'rule = "hebb-decay"': (design.rule == "hebb-decay", ["decay"]),
         "manual_rate = true": (design.manual_rate, ["rate", "rate_step"]),
         "monitor = true": (design.monitor, _MONITOR),

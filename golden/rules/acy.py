@@ -14,7 +14,7 @@ def reference(V: Floats, W: Floats, rate: float) -> Floats:
 
 @inlined
 def factor(output: Output, widths: Widths) -> tuple[int, int]:
-    return look_up(CUBIC, output.u, widths), CURVE_FRACTION + output.sub_gaussian_rate
+    return look_up(CUBIC, output.u, widths), CURVE_FRACTION + output.rate
 
 
 RULE = StagedRule(reference, factor)

@@ -9,7 +9,7 @@ from .base import StagedRule
 
 
 def factor(row: ScaledRow) -> tuple[Tap, Tap]:
-    return row.curve("f", CUBIC), row.plus("scheduled_shift", row.field("sub_gaussian_rate"), CURVE_FRACTION)
+    return row.curve("f", CUBIC), row.rate(CURVE_FRACTION)
 
 
 RULE = StagedRule(whiten.sweep, factor)

@@ -1,7 +1,5 @@
 """The natural gradient, with the nonlinearity that each output's running moments call for."""
 
-from typing import Any
-
 from amaranth import Cat, Mux
 
 from hebbcore.spec import tables as t
@@ -25,13 +23,14 @@ def factor(row: ScaledRow) -> tuple[Tap, Tap]:
     )
     order = jobs.step("moment_order", lambda k, s, p: Cat(s > k, s > p, p > k), tailed, skewed, peaked)
 
-    def choice(above: Any, negative_kurtosis: Any, negative_skew: Any) -> Any:
-        by_skew = above[0] & above[1]
-        return Cat(Mux(by_skew, negative_skew, above[2]), negative_kurtosis, by_skew)
+    by_skew = jobs.step("by_skew", lambda above: above[0] & above[1], order)
+    variant = jobs.step("variant", lambda above, a, b: Cat(Mux(above[0] & above[1], a, above[2]), b), order, left, flat)
 
+    # Four curves fill a block RAM.
     curves = [t.Curve(t.ICA_FINE, entries) for entries in t.ICA_CURVES]
+    lopsided, odd = row.curve("f_skewed", *curves[4:], choice=variant), row.curve("f", *curves[:4], choice=variant)
+    value = Tap(Mux(jobs.at(by_skew, odd.time), lopsided.value, odd.value), odd.time)
     rate = jobs.step("own_rate", Mux, flat, row.field("sub_gaussian_rate"), row.field("rate"))
-    value = row.curve("f", *curves, choice=jobs.step("choice", choice, order, flat, left))
     return value, row.plus("scheduled_shift", rate, t.CURVE_FRACTION)
 
 

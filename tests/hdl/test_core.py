@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scripts import every_layer, every_mode, every_stage
+from scripts import every_layer, every_mode, every_screening, every_stage
 
 from hebbcore import Design, Settings, connect
 from hebbcore.hdl.core import Core
 from hebbcore.hdl.fabric import Fabric
 from hebbcore.sim.runner import simulate
 from hebbcore.sim.script import Script
-from hebbcore.spec.formats import PRESSURE_FULL, PRESSURE_STEP
 from hebbcore.spec.image import Image
 from signals import eventful
 
@@ -166,20 +165,13 @@ def test_a_baked_model_is_there_after_every_reset(built, fabric, monkeypatch):
     assert simulate(Core(built, fabric, image=image.words(built)), script).mismatch is None
 
 
-def test_silence_outliers_and_restarts_reach_the_hardware():
-    design = Design("gha", 3, 1)
-    script, X = Script(design), eventful(design, 400)
-    script.stream(X, stalls=0.05)
-    state = script.golden.read_state()
-    assert state["quiet"] and state["outliers"]
-    state["pressure"] = PRESSURE_FULL - 3 * PRESSURE_STEP
-    script.load(state)
-    noise = np.random.default_rng(0).integers(-1, 2, (12, 3))
-    mean = state.mean >> 16
-    script.stream(np.vstack([mean + noise * 9, X[100] + noise, (X[100:140] - mean) * 200]), stalls=0)
-    script.check()
-    assert script.golden.read_state()["quiet"] > 8 and script.golden.read_state()["blocks"] < state["blocks"]
-    passes(design, PLAIN, script)
+@pytest.mark.parametrize(
+    ("design", "fabric"), [(Design("gha", 2, 1, lanes=2), FAST), (Design("gha", 3, 1), PLAIN)], ids=label
+)
+def test_silence_outliers_and_restarts_reach_the_hardware(design, fabric):
+    script, moved = every_screening(design, seed=design.inputs)
+    assert moved >= {(name, sign) for name in ("level", "blocks", "spikes", "gap") for sign in (-1, 1)}
+    passes(design, fabric, script)
 
 
 def test_a_counter_stops_at_its_top(monkeypatch):

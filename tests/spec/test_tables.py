@@ -19,9 +19,11 @@ def test_tanh_is_within_a_sixtieth():
 
 
 def test_every_entry_fits_and_every_nonlinearity_is_odd():
-    for curve in (t.CLIP, t.TANH, t.CUBIC, t.HERMITE):
-        assert (curve.entries == -curve.entries[::-1]).all()
-    for entries in (t.RECIPROCAL_ROOTS, t.CUBIC.entries, t.HERMITE.entries, t.PEAKINESS.entries, t.KURTOSIS.entries):
+    for entries in (*t.ICA_CURVES[:4], t.TANH.entries, t.CUBIC.entries, t.HERMITE.entries):
+        assert (entries == -entries[::-1]).all()
+    assert (t.ICA_CURVES[4::2] == -t.ICA_CURVES[5::2, ::-1]).all()  # or the mirror image of another
+    curves = (t.CUBIC, t.HERMITE, t.KURTOSIS, t.ICA_KURTOSIS, t.ICA_SKEW, t.ICA_PEAK)
+    for entries in (t.RECIPROCAL_ROOTS, t.ICA_CURVES, *(curve.entries for curve in curves)):
         assert np.abs(entries).max() < 2 ** (t.ENTRY_BITS - 1)
 
 

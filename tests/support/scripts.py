@@ -146,6 +146,9 @@ def every_stage(design, seed=0):
     loud = np.clip(mean + (X[:30] - mean) * 200, *(sign * (1 << design.input_bits - 1) - sign for sign in (-1, 1)))
     script.configure(Settings(learn=False))
     script.stream(np.vstack([X[:4], loud[:4]]), stalls=0.6)
+    if RULES[design.rule].adaptive:
+        every_curve(script, learned.copy(), X)
+        tied_outputs(script, learned.copy(), X)
     if natural:
         stale_whitening(script, learned, loud)
 
@@ -162,6 +165,69 @@ def every_stage(design, seed=0):
     script.stream(eventful(smaller, 90, seed + 3)[-60:], stalls=0)
     script.check()
     return script
+
+
+def every_curve(script, state, X):
+    """Moments that call for each of `ica`'s curves, at the ends of the phases of its schedule."""
+    script.configure(Settings(screen=False))
+    sizes = [(9, 1, 1), (5, 1, 9), (-9, 1, 99), (5, 9, 1), (5, -9, 7), (-5, 9, 99), (-5, -9, 1), (5, 7, 9)]
+    for turn, blocks in enumerate((f.SEARCH_BLOCKS, f.EAGER_BLOCKS, f.SUB_GAUSSIAN_BLOCKS, f.SEARCH_BLOCKS + 2)):
+        own = np.roll(sizes, 2 * turn, axis=0)[np.arange(len(state.moments)) % len(sizes)] << 20
+        state.moments, state.skews, state.peaks = own.T.copy()
+        state["blocks"], state["position"] = blocks - 1, (1 << ((blocks - 1) >> f.OCTAVE_BITS)) - 3
+        script.load(state)
+        script.stream(X[turn : turn + 6], stalls=0)
+        script.check()
+
+
+def tied_outputs(script, state, X):
+    """Two outputs are one signal. The evidence grows or falls with the pair's order, and a check acts on it."""
+    state.second[1], state.second_power[1] = state.second[0], state.second_power[0]
+    last = len(state.second) - 1
+    for first, second, tie, watched in (
+        (0, 1, f.TIE_FULL - 5, 246),
+        (1, 0, 40, 246),
+        (last, last, 0, 254),
+        (0, 1, 40, 254),
+    ):
+        state["pair_first"], state["pair_second"], state["tie"], state["watched"] = first, second, tie, watched
+        script.load(state)
+        script.configure(Settings(screen=False, block=11))
+        script.stream(X[: 258 - watched], stalls=0)
+        script.check()
+        found = script.golden.read_state()
+        assert found["stale"] == (tie > 1000) and (found["pair_first"] == first) == (first < second and tie < 1000)
+
+
+def every_screening(design, seed=0):
+    """From states on the brink of each thing that screening does. Return the script, and the registers that moved."""
+    script, rng, moved = Script(design), np.random.default_rng(seed), set()
+    signal = np.rint(rng.normal(size=(6000, design.inputs)) * 2000).astype(int)
+    script.stream(np.vstack([signal[:1].repeat(4, axis=0), signal[:6]]) + 99_999)  # from power-up
+    script.check()
+    script.golden.reset(seed)
+    script.golden.feed(signal)
+    learned = script.golden.read_state()
+    mean = learned.mean >> f.MEAN_FRACTION
+    kinds = [0, 1 / 2000, 1 / 300, 1 / 10, 1, 1, 3, 12, 100, 100]  # of the signal's size
+    for _ in range(60):
+        state, tracking = learned.copy(), rng.random() < 0.5
+        state["blocks"] = rng.choice([0, 7, 39, 63, 71, 95, 127, 135, 175, 4087, 4095])
+        octave = min(state["blocks"] >> f.OCTAVE_BITS, 11 if tracking else f.LONGEST_BLOCK)
+        state["position"] = max((1 << rng.choice([octave, min(octave, f.FORGETTING_BITS)])) - rng.integers(1, 4), 0)
+        state["burst"], state["gap"] = rng.choice([0, 0, 0, 2, 48, 60]), rng.choice([0, 1, 5, 15])
+        patience = (f.rise_patience if state["burst"] else f.fall_patience)(state["blocks"] >> f.OCTAVE_BITS, tracking)
+        state["streak"] = max((1 << rng.choice([patience, patience, state["gap"]])) - rng.integers(4), 0)
+        state["spikes"], state["pressure"] = rng.choice([0, 5, 30, 31]), rng.choice([0, 40, f.PRESSURE_FULL - 1])
+        state["reached"], state["silent"], state["sustained"] = rng.integers(2, size=3)
+        sizes = rng.choice(kinds, 3).repeat(3)[:, None]
+        script.load(state)
+        script.configure(Settings(block=11 if tracking else f.LONGEST_BLOCK, noise_floor=rng.choice([0, 2, 2, 31])))
+        script.stream(mean + np.rint(rng.permutation(signal)[:9] * sizes).astype(int), stalls=0)
+        script.check()
+        after = script.golden.read_state()
+        moved |= {(name, np.sign(after[name] - state[name])) for name in ("level", "blocks", "spikes", "gap")}
+    return script, moved
 
 
 def stale_whitening(script, state, loud):

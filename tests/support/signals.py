@@ -4,7 +4,7 @@ import numpy as np
 
 from hebbcore.spec import formats as f
 from hebbcore.spec.design import Design
-from hebbcore.spec.rules import RULES
+from hebbcore.spec.rules import MOMENTS, RULES
 from hebbcore.spec.state import MATRICES, State, matrix_bits
 
 # One compiled virtual board serves most tests. Its lanes divide nothing.
@@ -105,7 +105,8 @@ def wild_state(design, seed=0):
         state.second_power = rng.integers(0, 40 << f.POWER_FRACTION, len(state.second_power))
         for variances in (state.power, state.second_power):
             variances |= (rng.random(len(variances)) < 0.8) << 31
-        state.moments = rng.choice([-(2**31), 2**31 - 1, -5, 5, 99999], len(state.moments))
+        for name in MOMENTS:
+            setattr(state, name, rng.choice([-(2**31), 2**31 - 1, -5, 5, 99999], len(getattr(state, name))))
     state.alarm_variances = rng.integers(0, 70 << f.POWER_FRACTION, len(state.alarm_variances)) | 1 << 31
     state.mean = rng.integers(-1, 2, design.inputs) * rng.integers(1 << (design.input_bits + 14), size=design.inputs)
     state["level"], state["pressure"] = design.input_bits, 0
