@@ -3,6 +3,7 @@
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,9 +19,11 @@ from hebbcore.spec.rules import RULES
 from . import scales
 from .estimator import Estimator
 from .fitting import ROUNDS
+from .independence import Independence, examined
 from .model import Model, components
 from .progress import progress_bar
 from .quantiser import Floats
+from .ranging import MOST_GLITCHES
 from .separating import TOLERATED_COVARIANCE, TOLERATED_CROSSTALK
 from .spectrum import TOLERATED
 from .training_table import LongTable, Table
@@ -70,12 +73,32 @@ class Assessment:
         bad = np.flatnonzero(errors[: errors.argmin()] > self.measure.limit)
         return self.by_bits[bad.max(initial=-1) + 1]
 
+    @cached_property
+    def independence(self) -> Independence:
+        """Of the model's sources on this data."""
+        return examined(self.table.windows(), scales.unmixing(self.model.state, self.model.design))
+
+    @property
+    def suits(self) -> bool:
+        """Whether the model is right for this data, all of it."""
+        if self.measure is CROSSTALK:
+            judged = scales.live(scales.unmixing(self.model.state, self.model.design)) & ~self.independence.gaussian
+            separated = judged.any() and self.independence.separated[judged].all()
+            return bool(self.model.converged and separated and self.table.clipped <= MOST_GLITCHES)
+        comparison = self.table.compare(self.model)
+        close = (
+            self.measure is not ANGLE or comparison.degrees[comparison.strong].max(initial=0) <= TOLERATED.worst_degrees
+        )
+        return bool(self.error is not None and self.error <= self.measure.limit and close and not self.table.clipped)
+
     @property
     def energies(self) -> tuple[Floats, Floats]:
         """The share of the variance in the first 1, 2, 3 … components: the exact ones, and the model's."""
         values = self.table.spectrum.values
         total = values.sum() or 1
-        return np.cumsum(values) / total, np.cumsum(self.table.compare(self.model).variances) / total
+        return np.cumsum(values) / total, np.cumsum(
+            self.table.compare(self.model).variances * ~self.model.muted
+        ) / total
 
     @property
     def angles(self) -> Floats:
@@ -127,7 +150,9 @@ def _error(found: Model, model: Model, table: Table, measure: Measure) -> float:
     if measure is ANGLE:
         comparison = table.compare(found)
         return float(comparison.degrees[comparison.strong].mean()) if comparison.strong.any() else 0.0
-    rows = scales.unmixing(found.state, found.design) * found.quantiser.gain / model.quantiser.gain
+    rows = (
+        scales.unmixing(found.state, found.design) * found.quantiser.gain / found.quantiser.scale / model.quantiser.gain
+    )
     own = scales.unmixing(model.state, model.design)
     if measure is WHITENESS:  # an output that is lost counts as an error of one
         return float(np.abs(table.spectrum.covariance(rows) - np.diag(scales.live(own) | scales.live(rows))).max())

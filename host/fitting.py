@@ -35,7 +35,7 @@ def fit_table(learner: Learner, model: Model, table: Table, held_out: NDArray[np
 
     Screening is off, so that every row counts: the result is to be that of the whole table.
     """
-    first = model.state["frozen"]
+    first, table = model.state["frozen"], table.without_peaks(model.design)
     learner.write_state(model.state)
     model = replace(model, settings=replace(model.settings, screen=False))
     model = _in_turn(learner, model, table, held_out) if model.recipe.constructive else _together(learner, model, table)
@@ -101,7 +101,10 @@ def fitted(model: Model, table: Table) -> Model:
 
 def run_round(learner: Learner, model: Model, table: Table, total: int, number: int) -> Model:
     """Go on until `total` steps, annealing toward that end. A later round raises the rate again."""
-    settings = replace(model.settings, horizon=model.recipe.horizon(int(total * (table.learned / table.epoch))))
+    settings = replace(
+        model.settings,
+        horizon=model.recipe.horizon(int(total * (table.learned / table.epoch if table.evened is None else 1))),
+    )
     learner.configure(settings)
     with progress_bar("learning", total, "steps", model.steps) as bar:
         for count in table.present(learner, model.steps, total - model.steps, model.seed + number):
@@ -140,7 +143,7 @@ def _together(learner: Learner, model: Model, table: Table) -> Model:
         model = run_round(learner, model, table, total, number)
         found = table.compare(model)
         hopeful = ~found.strong & ~found.empty & (found.shares >= _least_share(model) / 4)
-        lagging = np.any(found.degrees[first:][hopeful[first:]] > TOLERATED.worst_degrees)
+        lagging = np.any(~found.resolved[first:][hopeful[first:]])
         affordable = total < WEAK_STEPS and total * weight_count(model.design) <= WEAK_UPDATES
         if model.stalled or (found.within(AIMED, first) and not (lagging and affordable)):
             break

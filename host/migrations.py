@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hebbcore.spec.design import Design
-from hebbcore.spec.state import PROGRESS, vector_lengths
+from hebbcore.spec.state import PROGRESS, Settings, lacking, vector_lengths
 
 from .history import WINDOW_ROWS
 
@@ -34,6 +34,8 @@ def _from_format_1(header: dict[str, Any], arrays: dict[str, Any]) -> Parts:
         **{name: np.zeros(vector_lengths(design)[name], np.int64) for name in ("skews", "peaks")},
         "muted": np.zeros(design.components, bool),
     }
+    if "settings" in header and "warm_up" in lacking(design):  # it held the default of its time, which has changed
+        header = header | {"settings": header["settings"] | {"warm_up": Settings.warm_up}}
     if "window" in arrays and header["loud_windows"] is None:  # the rows so far have still to set the stream's range
         history = {"segment_rows": WINDOW_ROWS, "ranged": False, "overrun": 0.0}
         header = header | {

@@ -41,7 +41,7 @@ class Moments:
 
     def joined(self, later: Self, most: float = np.inf) -> Self:
         """With the rows of `later`. The earlier ones lose weight so that all together count as at most `most`."""
-        count = max(min(self.count + later.count, most), later.count)
+        count = float(max(min(self.count + later.count, most), later.count))
         share, step = later.count / max(count, 1), later.mean - self.mean
         covariance = (1 - share) * (self.covariance + share * self._products(step)) + share * later.covariance
         return type(self)(count, self.mean + share * step, covariance)

@@ -114,7 +114,11 @@ def _faded(model: Model) -> tuple[int, int]:
     latest = history.rows[-WINDOW_ROWS:]
     spread = np.max(np.ptp(latest, axis=0) / model.quantiser.scale) * model.quantiser.gain / 2
     level = 2.0 ** (model.state["level"] - f.CENTRED_FRACTION)
-    if spread * FADED >= level and np.mean(history.verdicts == Verdict.QUIET) < 0.5:
+    faint = spread * FADED < level or np.mean(history.verdicts == Verdict.QUIET) >= 0.5
+    if RULES[model.design.rule].unmixes and not faint:  # a second stage passes over what is faint to its whitening
+        whitened = model.quantiser.exact(latest) @ scales.whitening(model.state, model.design).T
+        faint = whitened.std(axis=0).max() < 2.0**-f.FAINT_BITS
+    if not faint:
         return 0, 0
     values = np.count_nonzero(np.diff(np.sort(latest, axis=0), axis=0), axis=0).max() + 1
     if values > NOISE_VALUES:
@@ -165,7 +169,7 @@ def _recorded(model: Model) -> Model:
 
 
 def _unstuck(model: Model, history: History) -> Model:
-    """A super-Gaussian and a sub-Gaussian source can mix to nearly no kurtosis, and leave the rule nothing to follow."""
+    """A super-Gaussian and a sub-Gaussian source can mix to no kurtosis, and leave the rule nothing to follow."""
     if not (model.state["blocks"] >= f.EAGER_BLOCKS and model.statistics and len(history.excerpts) > 1):
         return model
     unmixing, state = scales.unmixing(model.state, model.design), model.state.copy()

@@ -1,12 +1,13 @@
 """A table as `fit` uses it: as integers, with its exact spectrum, and presented in shuffled epochs."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from hebbcore.spec.design import Design
 from hebbcore.spec.errors import DataError
 from hebbcore.spec.formats import rail
 from hebbcore.spec.learner import Learner
@@ -17,9 +18,10 @@ from .model import Model, components
 from .paging import chunks, gathered, held_rows, is_long, spread, typical_rows
 from .progress import progress_bar
 from .quantiser import Floats, Quantiser
-from .spectrum import Comparison, Spectrum
+from .spectrum import NOISE, Comparison, Spectrum
 from .troubles import warn
 
+PEAK = 24  # standard deviations
 EXAMINED_VALUES = 1 << 22
 
 
@@ -33,6 +35,7 @@ class Table:
     clipped: int  # of those
     lift: float  # their variances over those of `samples`
     hides_columns: bool  # some vary, but by too little for the integers to show it
+    evened: NDArray[np.int32] | None = field(default=None, kw_only=True)  # presented in place of `samples`
 
     @staticmethod
     def of(X: NDArray[Any], quantiser: Quantiser) -> "Table":
@@ -46,7 +49,7 @@ class Table:
 
     @property
     def epoch(self) -> int:
-        return len(self.samples)
+        return len(self.samples if self.evened is None else self.evened)
 
     @property
     def learned(self) -> int:
@@ -55,7 +58,7 @@ class Table:
 
     def present(self, learner: Learner, done: int, steps: int, seed: int) -> Iterator[int]:
         """As `Learner.replay`, for a run that has had `done` steps."""
-        return learner.replay(self.samples, steps, seed)
+        return learner.replay(self.samples if self.evened is None else self.evened, steps, seed)
 
     def centred(self) -> Iterator[Floats]:
         """The rows that are learned, less their mean, in pieces."""
@@ -90,6 +93,27 @@ class Table:
         return replace(
             self, samples=both, inside=np.ones(len(both), bool), mean=mean, spectrum=Spectrum.of(both), lift=lift
         )
+
+    def without_peaks(self, design: Design) -> Self:
+        """A core's running statistics miss a row that holds much of a component's variance alone, so it is shared out.
+
+        In its place stand d² copies of 1/d of its size, so many of them mirrored that the mean and the covariance stay.
+        """
+        count = np.sum(self.spectrum.values[: design.components] > NOISE)
+        whitening = self.spectrum.axes[:count].T / np.sqrt(self.spectrum.values[:count])
+        radii = np.concatenate([np.linalg.norm(piece @ whitening, axis=1) for piece in self.centred()])
+        divisors = np.ceil(radii / (PEAK + np.sqrt(count))).clip(1).astype(np.int64)
+        if divisors.max() == 1 or RULES[design.rule].finds in ("minor axes", "nothing"):
+            return self
+        centred, large = np.concatenate(list(self.centred())), divisors > 1
+        parts, d = centred[large] / divisors[large, None], divisors[large]
+        copies = np.r_[np.repeat(parts, d * (d + 1) // 2, axis=0), np.repeat(-parts, d * (d - 1) // 2, axis=0)]
+        if RULES[design.rule].finds == "sources":  # the other sources go on during an event, at their usual size
+            copies += np.random.default_rng(0).choice(centred[~large], len(copies))
+        rows = np.r_[centred[~large], copies]
+        rows = self.samples[self.inside].mean(axis=0) + rows * np.sqrt(len(rows) / len(centred))
+        limit = rail(design.input_bits) - 1
+        return replace(self, evened=np.rint(rows.clip(-limit, limit)).astype(np.int32))
 
     def compare(self, model: Model) -> Comparison:
         return self.spectrum.compare(components(model.state), RULES[model.design.rule].finds)
@@ -151,6 +175,9 @@ class LongTable(Table):
         for part in chunks(self.source):
             piece = self.quantiser(self.source[part])
             yield piece[self.quantiser.inside(piece)] - self.mean
+
+    def without_peaks(self, design: Design) -> Self:
+        return self
 
     def windows(self) -> Floats:
         return np.array([self.quantiser(window) for window in self._windows(self.source)], np.float64)

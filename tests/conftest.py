@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 from scipy.io import wavfile
+from scipy.signal import butter, sosfiltfilt
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
@@ -53,6 +54,12 @@ def sections(data_dir):
 @pytest.fixture(scope="session")
 def ecg(data_dir):
     return np.loadtxt(data_dir / "foetal_ecg.dat")[:, 1:]
+
+
+@pytest.fixture(scope="session")
+def eeg(data_dir):
+    """High-passed at 1 Hz, as is usual before ICA."""
+    return sosfiltfilt(butter(4, 1, "high", fs=128, output="sos"), np.load(data_dir / "eeg.npy").astype(float), axis=0)
 
 
 @pytest.fixture(scope="session")

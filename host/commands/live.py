@@ -53,7 +53,8 @@ def stream(arguments: Namespace) -> None:
             if known:
                 model.feature_names_in_ = np.array(known, object)
             model.save(target)
-            log.info("learned from %s rows; wrote %s", f"{model.model_.rows - before:,}", target)
+            verdict = "converged" if model.converged_ else "not converged"
+            log.info("learned from %s rows; %s; wrote %s", f"{model.model_.rows - before:,}", verdict, target)
         elif target:
             log.info("no row was learned, so there is no model to save")
 

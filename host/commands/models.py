@@ -75,8 +75,9 @@ def fit(arguments: Namespace) -> int | None:
     model.save(arguments.output)
     found = f"{model.n_components_} components of {X.shape[1]} columns, from {len(X):,} rows"
     if not isinstance(model, ICA):  # sources may be correlated, and then their shares do not add up
-        found += f", hold {min(model.explained_variance_ratio_.sum(), 1):.2%} of the variance"
-    print(f"{found}; wrote {arguments.output}")
+        found += f", hold {min(model.explained_variance_ratio_[~model.empty_].sum(), 1):.2%} of the variance"
+        found += f" of the {len(X) - clipped:,} in range" if (clipped := model.counts_["clipped"]) else ""
+    print(f"{found}{'' if model.converged_ else '; not converged'}; wrote {arguments.output}")
     if model.saturated_ and model.converged_:
         print(f"{model.counts_['saturations']:,} row sweeps saturated on the way, which did the result no harm")
     if isinstance(model, PCA) and model.constructive:

@@ -4,6 +4,7 @@ from argparse import Namespace
 from importlib.resources import files
 
 import jinja2
+import numpy as np
 
 from hebbcore.spec.errors import DataError
 from hebbcore.spec.files import replacing
@@ -13,6 +14,8 @@ from ..assessment import Assessment, assess
 from ..charts import charts
 from ..loading import load
 from ..pca import PCA
+from ..spectrum import TOLERATED
+from ..troubles import ECHOING
 from ..whitening import Whitening
 from .data import check_target, read_for
 
@@ -36,8 +39,7 @@ def report(arguments: Namespace) -> None:
     if len(X) < 2:
         raise DataError(f"{arguments.data} has only one row; if its columns are the samples, add --transpose")
     found = assess(estimator, X)
-    model = found.model
-    good = model.converged if found.error is None else found.error <= found.measure.limit
+    model, good = found.model, found.suits
     verdict = [_quality(found, good), _words(found), _boards(found)]
 
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
@@ -65,11 +67,29 @@ def _quality(found: Assessment, good: bool) -> str:
         return "This data has no variance, so nothing here means anything."
     held = f"It holds {learned[-1]:.1%} of the variance; as many of the strongest exact components hold "
     held += f"{exact[: len(learned)][-1]:.1%}."
+    if found.table.clipped:
+        held += f" That leaves out {found.table.clipped:,} rows, which lie beyond the model's input range."
     if found.error is None:
-        return f"The model's sources {'settled' if good else 'did not settle'} while it learned. {held}"
+        return f"{_separation(found, good)} {held}"
     name, unit, limit = found.measure
     figure = f"the {name} is {found.error:.2g}{unit}, against a limit of {limit:g}{unit}"
+    if not good and found.error <= limit and not found.table.clipped:
+        figure += f", but one is more than {TOLERATED.worst_degrees:g}° off"
     return f"The model {'suits' if good else 'does not suit'} this data: {figure}. {held}"
+
+
+def _separation(found: Assessment, good: bool) -> str:
+    if good:
+        return "The model's sources settled while it learned, and are independent on this data."
+    if found.independence.echoing.any():
+        return f"The model does not suit this data: {ECHOING}"
+    if unsure := np.sum(~found.independence.separated):
+        return f"The model does not suit this data: {unsure} of its outputs are not shown to be separate sources."
+    return (
+        "The model's sources did not settle while it learned."
+        if not found.model.converged
+        else "The model does not suit this data."
+    )
 
 
 def _words(found: Assessment) -> str:

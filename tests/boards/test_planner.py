@@ -14,7 +14,7 @@ from hebbcore.spec.state import State
 
 SONAR = Design("gha", 60, 27)
 ECP5, SMALL_ECP5, ICE40 = map(find_board, ("ecp5", "ulx3s-25f", "ice40"))
-TOO_LARGE_FOR_ICE40 = ("kurtosis", "fastica", "autoencoder")
+TOO_LARGE_FOR_ICE40 = ("ica", "kurtosis", "fastica", "autoencoder")
 
 
 class Census:
@@ -81,7 +81,7 @@ def test_a_design_gives_up_its_replay_memory_only_if_it_must():
     assert plan(Design("untied", 16, 4, input_bits=12, weight_bits=20), ICE40).replay_rows > 0
 
 
-@pytest.mark.parametrize(("size", "board", "rate"), [(4, ICE40, 100_000), (4, ECP5, 3e6), (32, ECP5, 250_000)])
+@pytest.mark.parametrize(("size", "board", "rate"), [(4, ECP5, 3e6), (32, ECP5, 250_000)])
 def test_ica_s_usual_folds_are_fast_enough(size, board, rate):
     assert plan(Design("ica", size, size), board).samples_per_second >= rate
 
@@ -94,7 +94,7 @@ def test_ica_s_usual_folds_are_fast_enough(size, board, rate):
         (Design("gha", 60, 27, pes=1, lanes=2), ICE40, 840),
         (Design("oja", 60, 27), ECP5, 300),
         (Design("ica", 4, 4), ECP5, 40),
-        (Design("ica", 4, 4), ICE40, 68),
+        (Design("infomax", 4, 4), ICE40, 68),
         (Design("autoencoder", 66, 2), ECP5, 2628),
     ],
 )

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from hebbcore import PCA, DataWarning, load, read_data
 from signals import angles, exact_axes, gaussian
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:.*components are too weak")
 
 FILES = ["sonar.csv", "foetal_ecg.dat", "airfoils.csv", "winequality-red.csv", "tep/d00_te.dat", "tep/d01_te.dat"]
 BUNDLED = ["iris", "wine", "breast_cancer", "diabetes", "linnerud"]

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 from scipy.signal import find_peaks
+from scipy.stats import differential_entropy
 from sklearn.decomposition import FastICA
 from sklearn.exceptions import ConvergenceWarning
 
+from families import SOURCES, columns_of
 from hebbcore import ICA, DataWarning
 from hebbcore.spec.errors import DataError
 from signals import mixing, sources, worst_sir
@@ -32,6 +34,69 @@ def test_the_four_source_mix_is_three_decibels_ahead_of_fastica(voices):
 @pytest.mark.parametrize("seed", range(3))
 def test_one_pass_in_time_order_reaches_thirty_decibels(voices, seed):
     assert worst_sir(ICA(random_state=seed).partial_fit(voices @ ROOM.T).components_, ROOM) >= 30
+
+
+def mixture(kind, size, rows):
+    rng = np.random.default_rng(size)
+    A = rng.normal(size=(size, size))
+    return columns_of(rng.choice(list(SOURCES), size) if kind == "blend" else [kind] * size, rows, rng) @ A.T, A
+
+
+@pytest.mark.filterwarnings("ignore:FastICA did not converge")
+@pytest.mark.parametrize("size", [2, 5, pytest.param(32, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kind", [*SOURCES, "blend"])
+def test_fit_separates_whatever_fastica_does(kind, size):
+    X, A = mixture(kind, size, 20_000 if size < 32 else 50_000)
+    model = ICA().fit(X)
+    assert worst_sir(model.components_, A) >= min(worst_sir(FastICA(random_state=0).fit(X).components_, A) - 3, 35)
+    assert model.converged_ and model.resolved_.all()
+
+
+@pytest.mark.parametrize(("rows", "clicks"), [(20_000, 3), (100_000, 30)])
+def test_fit_finds_a_few_clicks(rows, clicks):
+    rng = np.random.default_rng(0)
+    S = np.c_[sources("lus", rows), rng.permutation(np.arange(rows) < clicks) * np.sqrt(rows / clicks)]
+    assert worst_sir(ICA().fit(S @ ROOM.T).components_, ROOM) >= 30
+
+
+@pytest.mark.parametrize("size", [4, 16])
+@pytest.mark.parametrize("kind", ["laplace", "uniform", "exponential", "pulses", "low duty", "spikes", "blend"])
+def test_one_pass_reaches_twenty_five_decibels(kind, size, recwarn):
+    X, A = mixture(kind, size, 100_000)
+    assert worst_sir(ICA().partial_fit(X).components_, A) >= 25
+
+
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+@pytest.mark.parametrize("units", [[1, 1, 1, 300], [1e-3, 1, 1e3, 1], [1e6, 1, 1, 1e6]])
+def test_the_channels_units_do_not_matter(method, units):
+    S, A = sources("lulq", 100_000), ROOM * np.c_[units]
+    equal, model = (getattr(ICA(), method)(S @ each.T) for each in (ROOM, A))
+    assert worst_sir(model.components_, A) >= min(worst_sir(equal.components_, ROOM) - 3, 40) and model.converged_
+    assert np.sort(model.explained_variance_) == pytest.approx(
+        np.sort(np.square(A).sum(axis=0)), abs=0.03 * np.square(A).sum()
+    )
+    assert (model.scale_ == 1).all() and model.transform(S @ A.T).var(axis=0) == pytest.approx(1, abs=0.05)
+
+
+def test_a_dead_microphone_displaces_no_source():
+    A = np.vstack([mixing(3, condition=2), np.zeros(3)])
+    X = sources("lsu", 30_000) @ A.T + np.random.default_rng(1).normal(size=(30_000, 4)) / 1000
+    assert worst_sir(ICA(3).fit(X).components_, A) >= 30
+
+
+def test_one_pass_over_the_eeg_does_better_than_exact_whitening(eeg, recwarn):
+    def information(unmixing):
+        """Mutual information between the outputs, less a constant."""
+        return differential_entropy(eeg @ unmixing.T, method="vasicek").sum() - np.linalg.slogdet(unmixing)[1]
+
+    values, axes = np.linalg.eigh(np.cov(eeg.T))
+    assert information(ICA().partial_fit(eeg).components_) <= information(axes / np.sqrt(values) @ axes.T)
+
+
+def test_tracking_recovers_from_the_worst_of_twenty_changes(voices, recwarn):
+    for before, after in np.random.default_rng(0).normal(size=(20, 2, 4, 4)):
+        model = ICA(tracking=True).partial_fit(np.vstack([voices @ A.T for A in (before, after, after)]))
+        assert worst_sir(model.components_, after) >= 20
 
 
 @pytest.mark.parametrize(
@@ -103,8 +168,8 @@ def test_an_outlier_is_left_out(method, message, recwarn):
 
 
 def test_the_ecg_has_the_mother_s_beats_and_the_foetus_s(ecg):
-    beats = set()
-    for output in ICA().fit(ecg).transform(ecg).T:
+    beats, model = set(), ICA().fit(ecg)
+    for output in model.transform(ecg).T[model.resolved_]:
         peaks = find_peaks(output * np.sign(np.mean(output**3)), height=np.abs(output).max() / 2, distance=25)[0]
         if len(peaks) > 2 and np.diff(peaks).std() < 0.1 * np.diff(peaks).mean():
             beats.add(len(peaks))

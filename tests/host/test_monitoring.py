@@ -67,7 +67,36 @@ def test_the_core_s_t2_is_hotelling_s_and_its_limits_hold_the_confidence(pca):
     assert readings.t2 == pytest.approx(pca.hotelling_t2(HEALTHY), rel=0.01, abs=0.01)
     assert np.array_equal(readings.t2_alarm, readings.t2 > pca.limits_.t2)
     assert np.array_equal(readings.error_alarm, readings.squared_error > pca.limits_.squared_error)
-    assert readings.t2_alarm.sum() == readings.error_alarm.sum() == 100
+    assert 95 <= readings.t2_alarm.sum() <= 100 and 95 <= readings.error_alarm.sum() <= 100
+
+
+@pytest.mark.parametrize("count", [100, 200])
+def test_limits_from_few_rows_keep_the_promised_share(pca, count):
+    later, sets = (
+        gaussian(20_000, 7, seed=1) * 3 + pca.mean_,
+        np.split(gaussian(150 * count, 7, seed=2) * 3 + pca.mean_, 150),
+    )
+    assert 0.005 < np.mean([pca.set_limits(healthy).monitor(later).alarm.mean() for healthy in sets]) <= 0.02
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+@pytest.mark.parametrize(("value", "moved"), [(0.002, 0.0021), (2000, 2100), (0, 1e-9), (5e-9, 0)])
+def test_a_constant_column_raises_the_alarm_when_it_moves(value, moved, standardize, recwarn):
+    def with_column(rows, level):
+        return np.c_[rows, np.full(len(rows), level)]
+
+    pca = PCA(3, standardize=standardize).fit(with_column(TRAIN, value)).set_limits(with_column(HEALTHY, value))
+    assert pca.monitor(with_column(LATER, np.float32(value))).alarm.mean() < 0.03
+    assert pca.monitor(with_column(LATER, moved)).error_alarm.all()
+    assert np.abs(pca.residuals(with_column(LATER, moved))).mean(axis=0).argmax() == 7
+
+
+def test_limits_are_not_taken_from_clipped_rows(pca):
+    limits, wild = pca.set_limits(HEALTHY).limits_, HEALTHY[:50] * 1e6
+    with pytest.warns(DataWarning, match="50 of the 2,050 rows lie beyond"):
+        assert pca.set_limits(np.r_[wild, HEALTHY]).limits_ == limits
+    with pytest.raises(HebbcoreError, match="not 60: 50 of the 110 rows lie beyond"):
+        pca.set_limits(np.r_[wild, HEALTHY[:60]])
 
 
 def test_an_empty_component_adds_nothing_to_t2():

@@ -65,6 +65,7 @@ def test_integer_types_neither_wrap_nor_lose_precision(dtype, middle, size, meth
     assert pca.model_.quantiser.gain >= 1 or method == "partial_fit"
 
 
+@pytest.mark.usefixtures("unconverged")
 @pytest.mark.parametrize("options", [{}, {"standardize": True}, {"input_range": (-50, 50)}])
 @pytest.mark.parametrize("size", [1, 10, 256, 700])
 def test_chunks_give_the_bits_of_one_pass(options, size, tmp_path):
@@ -141,7 +142,7 @@ def test_changed_parameters_are_not_silently_ignored(tmp_path):
 
 def test_a_stream_s_losses_are_told_even_after_earlier_ones():
     with pytest.warns(DataWarning, match="1 of 1002 rows"):
-        pca = PCA(2).fit(np.vstack([X, X[:1] * 1000]))
+        pca = PCA(2, input_range=(-50, 50)).fit(np.vstack([X, X[:1] * 1000]))
     with pytest.warns(DataWarning, match="so far, 1,002 rows were beyond the input range"):
         pca.partial_fit(X * 1000)
 
