@@ -1,11 +1,13 @@
-"""Four I²S microphones in, four separated sounds out, and no host at all.
+"""Four mixed I²S channels in, four separated sounds out, and no host at all.
 
     python examples/i2s_separation.py [BOARD]      # a ULX3S; writes build/i2s/
     hebbcore program build/i2s
 
-The chip makes the clocks. Connect them to two stereo pairs of 24-bit microphones, and to two stereo DACs that need no
-master clock. ICA undoes an instantaneous mixture, so the microphones must lie together and face different ways, and the
-room must echo little.
+The chip makes the clocks. Connect them to two stereo pairs of 24-bit converters, and to two stereo DACs that need no
+master clock.
+
+`ica` needs an instantaneous mixture, such as line signals that a desk has mixed. Microphones in a room hear delays and
+echoes, which it cannot undo: with them, this example will not separate the talkers.
 """
 
 import sys

@@ -37,7 +37,7 @@ def desk(tmp_path, data_dir, monkeypatch):
     for seed, name in enumerate(("data", "normal", "healthy", "later")):
         np.savetxt(f"{name}.csv", np.rint(gaussian(400, 12, seed) * 2000), "%d", ",")
     sound = np.rint(sources("lsqu", 20_000) @ mixing(4).T * 1000).astype(np.int16)
-    wavfile.write("microphones.wav", 8000, sound)
+    wavfile.write("mixture.wav", 8000, sound)
     sound.tofile("microphones.raw")
 
 
