@@ -88,6 +88,22 @@ def separation(voices: Floats) -> None:
             spread(f"tracking, {name}, {when} 20 changes", list(ratios))
 
 
+def pulsed_and_skewed(rows: int = 100_000) -> None:
+    rng, t = np.random.default_rng(5), np.arange(rows)[:, None]
+    for size in (4, 16):
+        periods = rng.uniform(50, 400, size)
+        kinds = {
+            "pulse trains": rng.random((rows, size)) < 0.02,
+            "square waves of 10% duty": (t / periods + rng.random(size)) % 1 < 0.1,
+            "exponential sources": rng.exponential(size=(rows, size)),
+        }
+        for name, S in kinds.items():
+            mixed = [(S / S.std(axis=0) @ A.T, A) for A in rooms(size, 3)]
+            spread(f"FastICA, {size} {name}", [worst(FastICA(random_state=0).fit(X), A) for X, A in mixed])
+            for method in ("fit", "partial_fit"):
+                spread(f"ica, {size} {name}, {method}", [worst(getattr(ICA(), method)(X), A) for X, A in mixed])
+
+
 def speed(name: str, S: Floats, A: Floats) -> None:
     X = S @ A.T
     samples = np.rint(X / np.abs(X).max() * 2**20).astype(np.int32)
@@ -114,6 +130,7 @@ def main() -> None:
     with warnings.catch_warnings(action="ignore"):
         noises = np.c_[rng.laplace(size=(400_000, 16)) / 2**0.5, rng.uniform(-1, 1, (400_000, 16)) * 3**0.5]
         speed("16 Laplacian and 16 uniform sources", noises, rooms(32, 1)[0])
+        pulsed_and_skewed()
         if not folder.is_dir():
             print(f"\nno further figures: {folder} is missing; set HEBBCORE_DATA to the public data sets' folder")
             return

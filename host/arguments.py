@@ -190,7 +190,7 @@ def _stream(sub: Parser) -> None:
     new.add_argument("-k", "--components", type=positive, metavar="K", help="by default the board's, or all")
     new.add_argument("--rule", help="by default the board's, or gha")
     new.add_argument("--seed", type=int)
-    new.add_argument("--standardize", action="store_true", default=None, help="by the first 256 rows")
+    new.add_argument("--standardize", action="store_true", default=None, help="scale each column to unit variance")
     _add_input_range(new)
     _add_outputs(sub)
     _add_place(sub)

@@ -150,9 +150,8 @@ def _error(found: Model, model: Model, table: Table, measure: Measure) -> float:
     if measure is ANGLE:
         comparison = table.compare(found)
         return float(comparison.degrees[comparison.strong].mean()) if comparison.strong.any() else 0.0
-    rows = (
-        scales.unmixing(found.state, found.design) * found.quantiser.gain / found.quantiser.scale / model.quantiser.gain
-    )
+    steps = 1 if found is model else found.quantiser.gain / found.quantiser.scale / model.quantiser.gain
+    rows = scales.unmixing(found.state, found.design) * steps
     own = scales.unmixing(model.state, model.design)
     if measure is WHITENESS:  # an output that is lost counts as an error of one
         return float(np.abs(table.spectrum.covariance(rows) - np.diag(scales.live(own) | scales.live(rows))).max())

@@ -67,6 +67,12 @@ class Model:
         return earlier + ((blocks - (octave << f.OCTAVE_BITS)) << octave) + self.state["position"]
 
     @property
+    def past(self) -> History:
+        """The `history` of a model that is known to have been given a stream."""
+        assert self.history
+        return self.history
+
+    @property
     def statistics(self) -> Moments | None:
         """Of the stream's learned rows, unless the weights rest on far more rows than those, such as a table's."""
         block = 1 << min(self.state["blocks"] >> f.OCTAVE_BITS, self.settings.block)

@@ -1,4 +1,4 @@
-"""The review of a stream after each segment: its statistics, its range, its scales and its tracking time."""
+"""The review of a stream after each segment: its statistics, and the steps that follow from them."""
 
 from dataclasses import replace
 
@@ -9,121 +9,30 @@ from hebbcore.spec import formats as f
 from hebbcore.spec.formats import Verdict
 from hebbcore.spec.rules import RULES
 
-from . import independence, scales, tracking
-from .history import LONGEST_SEGMENT, WINDOW_ROWS, History
+from . import independence, scales, stream_range, tracking
+from .history import History
 from .model import Model, components, landmark
 from .moments import Moments
-from .quantiser import Floats
-from .ranging import BALANCED, Ranging, stream_headroom, table_headroom
-from .rescaling import rescaled
-from .troubles import warn
+from .ranging import Ranging
 
-NOISE_VALUES = 5  # a window in which no column takes more values than this is a converter's last bit flickering
-FADED = 64  # a segment whose spread is this far below the level is no longer the same signal
-LEAST_OVERRUN = 3 * WINDOW_ROWS  # rows beyond the range that set a new one, however young the stream is
-LEVEL_QUANTILE = 0.97  # of the samples, which the core's level stands for
-MOST_STRETCH = 4  # if one column's scale changes by this much more than another's, the components are no longer of use
-LEAST_STRETCH = 0.0025  # a smaller change of a scale is not worth making
-FEW_STEPS = 16  # of the integers. Their rounding is 35 dB below a component of this standard deviation.
-TRACKED_BLOCKS = 3  # a tracking core's statistics and landmarks reach back 2**TRACKED_BLOCKS rate blocks
-
-
-def begun(model: Model, rows: Floats, ranging: Ranging) -> Model:
-    """A model that starts afresh, with a range and a level for rows like these."""
-    typical = rows[moving] if (moving := _moving(rows)).sum() > 1 else rows
-    quantiser = ranging.for_stream(typical)
-    new = Model.new(model.design, model.recipe, quantiser, model.seed)
-    distances = np.abs(quantiser(typical)).max(axis=1)
-    if bulk := int(np.quantile(distances, LEVEL_QUANTILE, method="lower")):
-        new.state["level"] = bulk.bit_length() + f.CENTRED_FRACTION
-    return replace(new, rows=model.rows, history=History.empty(rows.shape[1]))
+TRACKED_BLOCKS = 3  # a tracking core's landmarks are 2**TRACKED_BLOCKS rate blocks apart
 
 
 def reviewed(model: Model, ranging: Ranging) -> Model:
     """`model` has just been shown the last row of a segment."""
-    history = _history(model)
-    if not history.ranged and not _moving(history.rows).any():  # nothing has set a range yet
-        return replace(model, history=History.empty(model.design.inputs, ranged=False))
     # An alarm's limits stand for fixed units, and a fault must not change those.
     free = ranging.input_range is None and not model.design.alarm
-    overrun, (faded, flickered) = _overrun(model) if free else 0.0, _faded(model)
-    if overrun >= 1:
-        warn("the stream has outgrown its input range, so learning starts again with a wider one")
-        beyond = history.verdicts == Verdict.CLIPPED
-        return _restarted(model, np.r_[history.rows[beyond], history.rows[~beyond][-beyond.sum() :]], ranging)
-    if faded >> f.fall_patience(model.state["blocks"] >> f.OCTAVE_BITS, bool(model.recipe.tracking)):
-        warn("the stream has stayed far below its earlier level, so learning starts again from the new one")
-        return _restarted(model, history.rows[-WINDOW_ROWS:], ranging) if free else _rewound(model)
-    model = _recorded(
-        replace(model, history=replace(history, ranged=True, overrun=overrun, faded=faded, flickered=flickered))
-    )
+    model = stream_range.checked(model, ranging if free else None)
+    if len(model.past.rows):  # it has not begun again
+        model = _recorded(model)
     if free:
-        model = _with_headroom(_with_scales(model, ranging))
-    return replace(model, history=_history(model).next_segment(model.age))
+        model = stream_range.with_headroom(stream_range.with_scales(model, ranging))
+    return replace(model, history=model.past.next_segment(model.age))
 
 
 def has_restarted(model: Model) -> bool:
     """Whether the core's schedule has begun during the present segment."""
-    return model.age <= np.sum(_history(model).verdicts == Verdict.ORDINARY)
-
-
-def _history(model: Model) -> History:
-    assert model.history
-    return model.history
-
-
-def _moving(rows: Floats) -> NDArray[np.bool_]:
-    """Those that do not repeat a neighbour: silence and stuck sensors say nothing about the range."""
-    changes = np.any(rows[1:] != rows[:-1], axis=1)
-    alone = np.append(changes, True) & np.insert(changes, 0, True)
-    # A signal that holds each of its values has no row that stands alone.
-    return alone if alone.sum() > 1 else np.append(changes, False) | np.insert(changes, 0, False)
-
-
-def _restarted(model: Model, rows: Floats, ranging: Ranging) -> Model:
-    new = begun(model, rows, ranging)
-    new.state.counts = model.state.counts.copy()
-    new.state["stalls"] = 0  # they are judged against the steps, which begin again
-    return new
-
-
-def _rewound(model: Model) -> Model:
-    """As the core does it after a lasting fall."""
-    state = model.state.copy()
-    for name in ("level", "blocks", "position", "burst", "spikes", "streak", "silent"):
-        state[name] = 0
-    state["pressure"] = f.PRESSURE_FULL
-    return replace(model, state=state, history=History.empty(model.design.inputs), landmarks=0 * model.landmarks)
-
-
-def _overrun(model: Model) -> float:
-    """Clipped rows tell the core nothing, so the host counts their bursts and spikes, as the core does loud ones."""
-    history, most_spikes = _history(model), 1 << f.SPIKES_BITS
-    beyond = np.flatnonzero(history.verdicts[1:] == Verdict.CLIPPED) + 1
-    beyond = beyond[np.any(history.rows[beyond] != history.rows[beyond - 1], axis=1)]
-    spikes = np.sum(np.diff(beyond, prepend=-len(history.rows)) > 1 << f.SPIKE_BITS)
-    patience = 1 << f.rise_patience(model.state["blocks"] >> f.OCTAVE_BITS, bool(model.recipe.tracking))
-    forgotten = np.sum(history.verdicts == Verdict.ORDINARY) / (1 << f.FORGETTING_BITS)
-    gained = (len(beyond) - spikes) / max(patience, LEAST_OVERRUN) + (spikes - forgotten) / most_spikes
-    return max(history.overrun + float(gained), 0.0)
-
-
-def _faded(model: Model) -> tuple[int, int]:
-    """The core sees only its own integers, so the host tells a faint signal from the noise of the user's converter."""
-    history = _history(model)
-    latest = history.rows[-WINDOW_ROWS:]
-    spread = np.max(np.ptp(latest, axis=0) / model.quantiser.scale) * model.quantiser.gain / 2
-    level = 2.0 ** (model.state["level"] - f.CENTRED_FRACTION)
-    faint = spread * FADED < level or np.mean(history.verdicts == Verdict.QUIET) >= 0.5
-    if RULES[model.design.rule].unmixes and not faint:  # a second stage passes over what is faint to its whitening
-        whitened = model.quantiser.exact(latest) @ scales.whitening(model.state, model.design).T
-        faint = whitened.std(axis=0).max() < 2.0**-f.FAINT_BITS
-    if not faint:
-        return 0, 0
-    values = np.count_nonzero(np.diff(np.sort(latest, axis=0), axis=0), axis=0).max() + 1
-    if values > NOISE_VALUES:
-        return history.faded + len(history.rows), 0
-    return 0, history.flickered + len(history.rows) * int(values > 1)
+    return model.age <= np.sum(model.past.verdicts == Verdict.ORDINARY)
 
 
 def _outside_bursts(verdicts: NDArray[np.uint8]) -> NDArray[np.bool_]:
@@ -137,7 +46,7 @@ def _outside_bursts(verdicts: NDArray[np.uint8]) -> NDArray[np.bool_]:
 
 def _recorded(model: Model) -> Model:
     """With the segment's learned rows in its statistics."""
-    history, landmarks, rule = _history(model), model.landmarks, RULES[model.design.rule]
+    history, landmarks, rule = model.past, model.landmarks, RULES[model.design.rule]
     counted = _outside_bursts(history.verdicts)
     if has_restarted(model):
         counted[np.flatnonzero(history.verdicts == Verdict.ORDINARY)[: -model.age or None]] = False
@@ -148,7 +57,7 @@ def _recorded(model: Model) -> Model:
     memory = 1 << (model.settings.block + TRACKED_BLOCKS) if model.recipe.tracking else np.inf
     segment = Moments.of(learned)
     if tracking.is_remixed(model, segment):
-        return _rewound(model)
+        return stream_range.rewound(model)
     if tracking.adapts(model):
         model, history = tracking.followed(model, history, learned, segment)
     else:
@@ -182,46 +91,3 @@ def _unstuck(model: Model, history: History) -> Model:
         return model
     scales.set_unmixing(state, model.design, found.remedy @ unmixing)
     return replace(model, state=state)
-
-
-def _with_scales(model: Model, ranging: Ranging) -> Model:
-    """Let the columns' scales follow their standard deviations, if they are to."""
-    total, quantiser = model.statistics, model.quantiser
-    if not total or not (ranging.standardize or ranging.balances):
-        return model
-    deviations = np.sqrt(total.variances) / quantiser.gain * quantiser.scale
-    varies = deviations > 1e-9 * np.abs(model.mean - quantiser.offset)
-    scale = np.where(varies, ranging.scales(deviations * varies, model.mean), quantiser.scale)
-    stretch = scale / quantiser.scale
-    if ranging.balances:  # the scales matter only to a whitening that is still learning, or has lost a direction
-        sound = model.state["blocks"] >= f.WARM_UP and np.all(model.state.power >= scales.LIVE)
-        if sound or stretch.max() <= BALANCED * stretch.min():
-            return model
-    elif np.abs(stretch - 1).max() <= max(LEAST_STRETCH, total.count**-0.5):
-        return model
-    if stretch.max() <= MOST_STRETCH * stretch.min():
-        return rescaled(model, replace(quantiser, scale=scale))
-    half_range = stream_headroom(quantiser.bits) * 4 * np.max(deviations / scale)
-    gain = 2.0 ** np.floor(np.log2(f.rail(quantiser.bits) / half_range))
-    new = Model.new(
-        model.design, model.recipe, replace(quantiser, offset=model.mean, scale=scale, gain=gain), model.seed
-    )
-    new.state.counts = model.state.counts.copy()
-    return replace(new, rows=model.rows, history=History.empty(model.design.inputs))
-
-
-def _with_headroom(model: Model) -> Model:
-    """Move the range with a level or a mean that has drifted toward its ends, or toward its last bits."""
-    quantiser, rail, total = model.quantiser, f.rail(model.design.input_bits), _history(model).total
-    if not total.variances.any():
-        return model
-    usual, headroom = stream_headroom(quantiser.bits), rail / 2.0 ** (model.state["level"] - f.CENTRED_FRACTION)
-    wanted, most = usual, 32 * usual
-    if total.whole and total.count >= LONGEST_SEGMENT:
-        weakest = components(model.state)[-1]
-        if weakest @ total.covariance @ weakest < FEW_STEPS**2:  # precision now matters more than headroom
-            wanted, most = table_headroom(quantiser.bits), 4 * table_headroom(quantiser.bits)
-    if usual ** (1 / 3) < headroom < most and np.abs(model.centre).max() < rail / 4:
-        return model
-    gain = quantiser.gain * 2.0 ** round(np.log2(headroom / wanted))
-    return rescaled(model, replace(quantiser, offset=model.mean, gain=gain))

@@ -16,7 +16,7 @@ from .spectrum import TIE, TOLERATED, WEAKEST
 from .troubles import STALLED, TROUBLES, emptiness, is_news, warn
 
 CHANCE_SILENCE = 0.02  # the share of rows that can look silent in an ordinary stream of few columns
-SILENT_SHARE = 8
+SILENT_SHARE = 8  # times the learned rows
 TOLERATED_COVARIANCE = 0.1  # the largest entry of the whitened outputs' covariance less the identity
 TOLERATED_MEAN = 0.25  # of an output, in its standard deviations
 SETTLED_DEGREES = 4.0  # since the landmark before last. In a steady stream that is about twice the error that is left.
@@ -29,8 +29,7 @@ DRIFT_STEPS = 2048  # in a stream of at least this length
 def concluded(before: Model, after: Model) -> Model:
     """`after`, with its variances and its verdicts. It has learned some more rows than `before`."""
     after = _judged_outputs(before, after) if RULES[after.design.rule].whitens else _judged_components(after)
-    assert after.history
-    history = after.history
+    history = after.past
     outweighed = history.flickered > SILENT_SHARE * after.age  # the flicker may be the signal, and all else a burst
     if history.faded or outweighed or history.overrun > 0.5 or has_restarted(after):  # it is not of the present rows
         after = replace(after, resolved=np.zeros_like(after.resolved), converged=False)
@@ -71,14 +70,9 @@ def _judged_outputs(before: Model, model: Model) -> Model:
     judged = live
     if rule.finds == "sources":
         right = scales.crosstalk(overlaps) <= SETTLED_CROSSTALK
-        assert model.history and before.history
-        if (
-            right.any()
-            and total
-            and len(model.history.excerpts)
-            and model.history.excerpts is not before.history.excerpts
-        ):
-            found = independence.examined(model.history.excerpts, now)
+        excerpts = model.past.excerpts
+        if right.any() and total and len(excerpts) and excerpts is not before.past.excerpts:
+            found = independence.examined(excerpts, now)
             right, judged = right & found.separated, live & ~found.gaussian
         else:  # there are no new rows to examine
             right, judged = right & before.resolved, before.resolved if before.converged else live

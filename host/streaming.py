@@ -11,7 +11,7 @@ from hebbcore.spec.design import Design
 from hebbcore.spec.learner import Learner
 from hebbcore.spec.state import SETTINGS, Settings, State
 
-from . import review, stream_verdicts
+from . import review, stream_range, stream_verdicts
 from .history import History
 from .model import Model
 from .progress import progress_bar
@@ -55,12 +55,12 @@ class Stream:
         model, done = self.model, 0
         with progress_bar("learning", len(X), "rows") as bar:
             while done < len(X):
-                assert model.history
-                rows = X[done : done + model.history.segment_rows - len(model.history.rows)]
-                count, history = len(rows), model.history
+                history = model.past
+                rows = X[done : done + history.segment_rows - len(history.rows)]
+                count = len(rows)
                 if not history.ranged:  # each call shows a new model all of the rows that set its range
                     rows, history = np.concatenate([history.rows, rows]), History.empty(rows.shape[1], ranged=False)
-                    model = review.begun(model, rows, self._ranging)
+                    model = stream_range.begun(model, rows, self._ranging)
                 self._load(model)
                 outputs = self._learner.process(model.quantiser(rows))
                 self._state, history = self._learner.read_state(), history.extended(rows, outputs.verdicts)

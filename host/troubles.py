@@ -51,5 +51,5 @@ def is_news(count: int, earlier: int, chance: int = 0) -> bool:
 def warn(message: str, kind: type[Warning] = DataWarning) -> None:
     """At the line that called the estimator."""
     frames = enumerate(traceback.walk_stack(None), 2)
-    outside = (level for level, (frame, _) in frames if not frame.f_globals["__name__"].startswith("hebbcore"))
+    outside = (level for level, (frame, _) in frames if not frame.f_globals.get("__name__", "").startswith("hebbcore"))
     warnings.warn(message, kind, stacklevel=next(outside, 1))

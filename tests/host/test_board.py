@@ -14,6 +14,7 @@ from hebbcore.sim.virtual import VirtualBoard
 from hebbcore.spec import protocol
 from hebbcore.spec.errors import BoardError, DataError
 from hebbcore.spec.protocol import Operation
+from hebbcore.spec.registers import IDENTITY
 from signals import SMALL, eventful, wild_state
 
 X = eventful(SMALL, 700)
@@ -70,6 +71,12 @@ def exercise(core):
 
 def assert_same(found, expected):
     assert all(np.array_equal(a, b) for a, b in zip(found, expected, strict=True))
+
+
+def test_a_board_with_a_bitstream_of_another_version_is_refused(monkeypatch):
+    monkeypatch.setattr("hebbcore.link.IDENTITY", IDENTITY + 1)
+    with pytest.raises(BoardError, match="a bitstream of another hebbcore version; build it again"):
+        connect("virtual", SMALL)
 
 
 def test_a_board_describes_itself_and_starts_as_the_golden_model_does(line):

@@ -73,18 +73,19 @@ def test_the_blink_in_the_eeg_is_resolved(eeg):
 
 
 @pytest.mark.parametrize("kind", [PCA, Whitening, ICA])
-@pytest.mark.filterwarnings("ignore:the arithmetic saturated")
-def test_a_model_of_a_few_rows_says_so_when_it_is_used(kind):
+def test_a_model_of_a_few_rows_says_so_when_it_is_used(kind, recwarn):
     X = sources("lu", 60_000) @ mixing(2).T
     model = kind().partial_fit(X[:5]).partial_fit(X[5:6])
-    with pytest.warns(ConvergenceWarning, match="only [56] rows, too few"):
-        model.transform(X[:1])
+    model.transform(X[:1])
+    assert "rows, too few for its outputs to mean anything" in str(recwarn.pop(ConvergenceWarning).message)
+    recwarn.clear()
     assert not model.resolved_.any() and model.partial_fit(X).transform(X[:1]).any()
+    assert not any("too few" in str(warning.message) for warning in recwarn)
 
 
 def test_a_stream_that_has_settled_off_its_axes_has_not_converged():
     """Close eigenvalues part so slowly that the components hardly move, however wrong they are."""
-    X = np.random.default_rng(0).normal(size=(30_000, 3)) * [1, 0.97, 0.5]
+    X = np.random.default_rng(0).normal(size=(20_000, 3)) * [1, 0.965, 0.93]
     models = [PCA(2, random_state=seed).partial_fit(X) for seed in range(20)]
     errors = [angles(model.components_, exact_axes(X)).max() for model in models]
     assert max(errors) > 4 and not any(
