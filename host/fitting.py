@@ -27,6 +27,7 @@ EPOCH_BATCHES = 10  # an epoch of constructive training is at least this many ba
 LEAST_EPOCH = 2048  # and this many samples
 TRIAL_ROWS = 4096  # of a table too long to be measured whole
 TOLERATED_NOISE = 0.02  # in a weak component's output, as a share of its variance
+FAINT_COLUMN = 1e-6  # of the largest variance
 ANNEALING_STEPS = 1 << 16  # of each row. The core does not move on while the rate is still raised.
 
 
@@ -52,6 +53,8 @@ def fit_table(learner: Learner, model: Model, table: Table, held_out: NDArray[np
     if RULES[model.design.rule].finds == "axes":
         muted = _too_weak(learner, model, table, found)
         resolved = resolved & ~muted
+        if converged and not first:
+            _mend_faint_columns(model, table, ~muted)
     # What is kept needs no monitor, and learns with all of its rows if it is given a stream.
     design = replace(model.design, monitor=False)
     for name in ("frozen", *(PROGRESS.keys() & lacking(design))):
@@ -83,6 +86,18 @@ def _too_weak(learner: Learner, model: Model, table: Table, found: Comparison) -
     if (muted & ~found.empty).any() or (muted.any() and table.hides_columns):
         warn(weakness(int(muted.sum()), len(muted), model.design.data_bits))
     return muted
+
+
+def _mend_faint_columns(model: Model, table: Table, live: NDArray[np.bool_]) -> None:
+    """In a column far fainter than the components, the weights are rounding noise, and restore it worse than its mean.
+
+    Such a column's weights become its regression on the outputs, which is what an exact eigenvector holds there.
+    """
+    rows, values, axes = components(model.state)[live], table.spectrum.values, table.spectrum.axes
+    loadings, variances = rows @ axes.T, values @ np.square(axes)
+    faint = (values @ np.square(axes - loadings.T @ rows) > variances) & (variances < FAINT_COLUMN * values[0])
+    weights = loadings * values @ axes[:, faint] / (np.square(loadings) @ values)[:, None]
+    model.state.weights[np.ix_(live, faint)] = np.rint(np.ldexp(weights, model.design.weight_bits - 2))
 
 
 def _least_share(model: Model) -> float:

@@ -13,12 +13,11 @@ from scipy.ndimage import median_filter
 
 from .moments import WIDEST
 from .quantiser import Floats
-from .spectrum import NOISE
 
 Mask = NDArray[np.bool_]
 
 LEAST_KURTOSIS, LEAST_SKEW = 0.3, 0.15  # and four standard errors: an output below both may be Gaussian
-TOLERATED_LEAKAGE = 0.04  # of an output's power, that rotations would take away
+TOLERATED_LEAKAGE = 0.025  # of an output's power, that rotations would take away; that is 16 dB
 CORRELATED = 0.25  # two outputs that correlate so much are mixed, whatever their cumulants say
 EXPLAINED = 0.9  # a rotation must remove this share of a pair's cross-cumulants; the rest of a real dependence stays
 CHANCE = 40  # and more than so many times what they are by chance
@@ -27,6 +26,8 @@ TIED = 0.3  # the correlation of two spectrograms. Separate talkers have under 0
 COHERENT = 0.15  # their coherence, averaged over the spectrum
 LEAST_ROWS, ROWS_PER_SOURCE = 400, 100  # with fewer, chance alone leaves some outputs under 15 dB
 LOUD = 6  # standard deviations
+DOMINANT = 0.2  # the share of the power that a few rows may hold
+LONE = 0.4  # of an output's power, in one row. Three like events make a source, and two may be chance.
 LEVEL_WINDOWS = 15  # over which the common level is taken
 LEAST_WINDOWS = 4
 FAINT = 1 / 64  # of the mean power: a window below it is a pause
@@ -85,10 +86,14 @@ def examined(windows: NDArray[np.floating], unmixing: Floats) -> Independence:
 
 
 def _scarce(outputs: Floats) -> bool:
-    """Not every row counts. Faint ones do not, and a few that are loud in several outputs outweigh all the others."""
+    """Not every row counts, for faint ones do not, and a few loud ones outweigh all the others.
+
+    Those show as rows that are loud in several outputs, or as one or two that have taken an output for themselves.
+    """
     squares, least = np.square(outputs), LEAST_ROWS + ROWS_PER_SOURCE * outputs.shape[1]
     powers, loud = squares.mean(axis=1), np.sum(squares > LOUD**2, axis=1) > 1
-    return bool(np.sum(powers > FAINT) < least or (loud.sum() < least and powers[loud].sum() > len(powers) / 5))
+    outweighed = loud.sum() < least and powers[loud].sum() > DOMINANT * len(powers)
+    return bool(np.sum(powers > FAINT) < least or outweighed or squares.max() > LONE * len(powers))
 
 
 def _centred(rows: Floats) -> Floats:
@@ -103,12 +108,15 @@ def _gaussian(outputs: Floats) -> Mask:
 
 
 def _left_out(samples: Floats, outputs: Floats) -> Floats:
-    """The strongest directions of what the outputs do not explain, at unit variance."""
+    """The strongest directions of what the outputs do not explain, at unit variance.
+
+    One that is too weak for the core counts too, since the source that it would set apart stays in the outputs.
+    """
     if not outputs.shape[1] < samples.shape[1] <= WIDEST:
         return outputs[:, :0]
     rest = samples - outputs @ np.linalg.lstsq(outputs.T @ outputs, outputs.T @ samples)[0]
     values, axes = np.linalg.eigh(rest.T @ rest / len(rest))
-    kept = np.flatnonzero(values > NOISE)[-MOST_LEFT_OUT:]
+    kept = np.flatnonzero(values > np.finfo(np.float32).eps ** 2 * np.sum(samples.var(axis=0)))[-MOST_LEFT_OUT:]
     return np.asarray(rest @ (axes[:, kept] / np.sqrt(values[kept])))
 
 

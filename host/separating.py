@@ -20,7 +20,7 @@ from .output_statistics import Verdict, covariance_of, kurtoses_of, peaks_of
 from .quantiser import Floats
 from .spectrum import NOISE, RESOLVABLE
 from .training_table import Table
-from .troubles import ECHOING, TROUBLES, emptiness, warn
+from .troubles import ECHOING, SCARCE, TROUBLES, emptiness, warn
 
 # The largest entry of the outputs' covariance less the identity
 AIMED_COVARIANCE, TOLERATED_COVARIANCE = 0.008, 0.02
@@ -159,6 +159,7 @@ def _concluded(model: Model, table: Table, verdict: Verdict) -> Model:
         # With fewer components than columns, the user has chosen to leave a part of the sources out.
         mixed = found.impure if model.design.components == model.design.inputs else found.mixed
         trouble = ECHOING if found.echoing.any() else trouble or (_mixture(mixed) if mixed.any() else None)
+        trouble = trouble or (SCARCE if found.scarce else None)
     if unsuited.any():
         advice = f"{unsuited.sum()} of its outputs are not, and may be mixtures. The rule ica takes both kinds."
         trouble = f"{model.design.rule} separates only {rule.suits} sources, but {advice}"

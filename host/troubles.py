@@ -19,6 +19,10 @@ ECHOING = (
     "the outputs are not separate sources: most of them still carry the same sounds. ICA needs an instantaneous "
     "mixture, and cannot undo the delays and echoes that microphones hear in a room."
 )
+SCARCE = (
+    "not converged: too few rows carry the signal to separate it, or a few loud ones outweigh all the others. Use "
+    "more rows, leave out the glitches, or use `partial_fit`, which passes over them."
+)
 
 
 def emptiness(empty: NDArray[np.bool_]) -> str:

@@ -62,6 +62,25 @@ def test_fewer_components_than_sources_are_not_called_separated():
     assert not model.converged_ and not model.resolved_.all()
 
 
+@pytest.mark.parametrize("glitches", [1, 2])
+def test_outputs_that_a_glitch_has_taken_are_not_called_sources(glitches, recwarn):
+    S = sources("llll", 20_000)
+    S[:glitches] = 150 * np.random.default_rng(0).normal(size=(glitches, 4))
+    model = ICA().fit(S @ mixing(4).T)
+    assert worst_sir(model.components_, mixing(4)) >= 20 or not (model.converged_ or model.resolved_.any())
+
+
+def test_a_source_that_a_nearly_singular_mixing_hides_spoils_the_outputs_that_it_is_in():
+    A = np.array([[1, 0, 0.5], [0, 1, 0], [1, 1, 0.5 + 1e-5]])
+    windows = 1e4 * (columns_of(["uniform"] * 3, 100 * 256, np.random.default_rng(0)) @ A.T).reshape(100, 256, 3)
+    assert examined(windows, np.diag([1.0, 1, 0])).impure.tolist() == [True, False, False]
+
+
+def test_too_few_rows_to_separate_are_named():
+    with pytest.warns(ConvergenceWarning, match="too few rows carry the signal"):
+        assert not ICA().fit(sources("lu", 300) @ mixing(2).T).converged_
+
+
 def test_gaussian_outputs_alone_have_not_converged():
     assert not ICA().fit(sources("ggg", 10_000) @ mixing(3).T).converged_
 
@@ -119,6 +138,12 @@ class TestTables:
         ours, best = (np.std(m.inverse_transform(y) - self.CANCER) for m, y in ((pca, codes), (exact, expected)))
         assert ours < 1.1 * best and pca.mean_ == pytest.approx(self.CANCER.mean(axis=0), rel=1e-3)
         assert not bake(pca, counts=16, frozen=True).image.state.weights[~kept].any()
+
+    @pytest.mark.parametrize("count", [2, 5, None])
+    def test_no_column_is_restored_worse_than_by_its_mean(self, count, recwarn):
+        pca = PCA(count).fit(self.CANCER)
+        errors = pca.inverse_transform(pca.transform(self.CANCER)) - self.CANCER
+        assert np.all(np.sqrt(np.mean(np.square(errors), axis=0)) < 1.02 * self.CANCER.std(axis=0))
 
     def test_the_remedy_works(self):
         assert PCA(standardize=True).fit(self.CANCER).resolved_[:27].all()
