@@ -82,12 +82,11 @@ def _unstuck(model: Model, history: History) -> Model:
     if not (model.state["blocks"] >= f.EAGER_BLOCKS and model.statistics and len(history.excerpts) > 1):
         return model
     unmixing, state = scales.unmixing(model.state, model.design), model.state.copy()
-    live = unmixing[scales.live(unmixing)]
-    halves = np.array([np.var(half @ live.T, axis=(0, 1)) for half in np.array_split(history.excerpts, 2)])
-    if np.any(np.abs(np.log2(halves.clip(1e-9))) > 1):  # the output of a source that pauses only looks mixed
-        return model
     found = independence.examined(history.excerpts, unmixing)
     if not found.mixed.any() or found.echoing.any():
+        return model
+    halves = [np.var(half @ unmixing[found.mixed].T, axis=(0, 1)) for half in np.array_split(history.excerpts, 2)]
+    if np.any(np.abs(np.log2(np.clip(halves, 1e-9, None))) > 1):  # the output of a source that pauses only looks mixed
         return model
     scales.set_unmixing(state, model.design, found.remedy @ unmixing)
     return replace(model, state=state)

@@ -93,6 +93,13 @@ def test_one_pass_over_the_eeg_does_better_than_exact_whitening(eeg, recwarn):
     assert information(ICA().partial_fit(eeg).components_) <= information(axes / np.sqrt(values) @ axes.T)
 
 
+def test_one_pass_parts_a_square_wave_from_a_voice_while_other_voices_pause(voices, recwarn):
+    t, noise = np.arange(len(voices)), np.random.default_rng(3).uniform(-1, 1, (len(voices), 2))
+    S = np.c_[np.sin(0.031 * t), np.sin(0.173 * t), np.sign(np.sin(0.0123 * t + 1)), noise, voices[:, :3]]
+    for A in np.random.default_rng(2).normal(size=(5, 8, 8)):
+        assert worst_sir(ICA().partial_fit(S / S.std(axis=0) @ A.T).components_, A) >= 25
+
+
 def test_tracking_recovers_from_the_worst_of_twenty_changes(voices, recwarn):
     for before, after in np.random.default_rng(0).normal(size=(20, 2, 4, 4)):
         model = ICA(tracking=True).partial_fit(np.vstack([voices @ A.T for A in (before, after, after)]))

@@ -118,6 +118,7 @@ def test_a_rule_of_another_kind_is_refused(kind, rule):
         kind(rule=rule).fit(X)
 
 
+@pytest.mark.usefixtures("unconverged")  # one event is too few to be called a source
 @pytest.mark.parametrize("kind", [Whitening, ICA])
 def test_a_column_with_one_event_has_unit_variance_too(kind):
     rows = np.c_[sources("lus", 9000) @ mixing(3).T, np.arange(9000) == 5]
