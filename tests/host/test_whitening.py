@@ -118,9 +118,9 @@ def test_a_rule_of_another_kind_is_refused(kind, rule):
         kind(rule=rule).fit(X)
 
 
-@pytest.mark.usefixtures("unconverged")  # one event is too few to be called a source
 @pytest.mark.parametrize("kind", [Whitening, ICA])
-def test_a_column_with_one_event_has_unit_variance_too(kind):
+def test_a_column_with_one_event_has_unit_variance_too(kind, recwarn):
     rows = np.c_[sources("lus", 9000) @ mixing(3).T, np.arange(9000) == 5]
     model = kind().fit(rows)
     assert model.transform(rows).var(axis=0) == pytest.approx(1, abs=0.02) and model.kurtosis_.max() > 8900
+    assert model.converged_ == (kind is Whitening)  # one event is too few to be called a source
