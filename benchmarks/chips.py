@@ -24,7 +24,7 @@ FULL = {
 EVERY_RULE = {"icebreaker": (16, 4), "ulx3s-85f": (60, 27)}
 PRINCIPAL = [name for name, rule in RULES.items() if rule.principal]
 STAGED = {
-    "icebreaker": [(name, 4) for name, rule in RULES.items() if rule.whitens and rule.second != "deflating"],
+    "icebreaker": [(name, 4) for name in ("whiten", "silva-almeida", "infomax", "acy")],
     "ulx3s-85f": [*((name, 4) for name, rule in RULES.items() if rule.whitens), ("ica", 32)],
 }
 

@@ -92,7 +92,9 @@ def _scarce(outputs: Floats) -> bool:
     """
     squares, least = np.square(outputs), LEAST_ROWS + ROWS_PER_SOURCE * outputs.shape[1]
     powers, loud = squares.mean(axis=1), np.sum(squares > LOUD**2, axis=1) > 1
-    outweighed = loud.sum() < least and powers[loud].sum() > DOMINANT * len(powers)
+    shares = np.mean(squares > LOUD**2, axis=0)
+    by_chance = len(powers) * (shares.sum() ** 2 - shares @ shares) / 2  # the spikes of separate sources coincide too
+    outweighed = 2 * by_chance < loud.sum() < least and powers[loud].sum() > DOMINANT * len(powers)
     return bool(np.sum(powers > FAINT) < least or outweighed or squares.max() > LONE * len(powers))
 
 

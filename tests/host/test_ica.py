@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from scipy.signal import find_peaks
@@ -42,13 +44,14 @@ def mixture(kind, size, rows):
     return columns_of(rng.choice(list(SOURCES), size) if kind == "blend" else [kind] * size, rows, rng) @ A.T, A
 
 
-@pytest.mark.filterwarnings("ignore:FastICA did not converge")
 @pytest.mark.parametrize("size", [2, 5, pytest.param(32, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("kind", [*SOURCES, "blend"])
 def test_fit_separates_whatever_fastica_does(kind, size):
     X, A = mixture(kind, size, 20_000 if size < 32 else 50_000)
     model = ICA().fit(X)
-    assert worst_sir(model.components_, A) >= min(worst_sir(FastICA(random_state=0).fit(X).components_, A) - 3, 35)
+    with warnings.catch_warnings(action="ignore"):  # FastICA does not always converge
+        peer = FastICA(random_state=0).fit(X)
+    assert worst_sir(model.components_, A) >= min(worst_sir(peer.components_, A) - 3, 35)
     assert model.converged_ and model.resolved_.all()
 
 
